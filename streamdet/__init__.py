@@ -1,0 +1,1 @@
+"""Finds anomalies in network traffic as it happens."""

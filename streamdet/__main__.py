@@ -1,0 +1,5 @@
+import sys
+
+from streamdet.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,36 @@
+"""The alert, as published."""
+
+import hashlib
+from typing import Any, Literal
+
+import msgspec
+
+Severity = Literal["info", "warning", "critical"]
+Status = Literal["open", "update", "resolved"]
+
+
+class Subject(msgspec.Struct, frozen=True):
+    type: Literal["host", "prefix", "port", "counter", "stream"]
+    value: str
+
+
+class Alert(msgspec.Struct, kw_only=True):
+    schema: int = 1
+    id: str
+    sequence: int
+    status: Status
+    stream: str
+    started: str
+    time: str
+    severity: Severity
+    test: str
+    kind: str
+    subject: Subject
+    score: float
+    summary: str
+    evidence: dict[str, Any]
+
+
+def incident_id(*parts: object) -> str:
+    """The same in every process, so that a replay repeats an incident instead of adding one."""
+    return hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=8).hexdigest()

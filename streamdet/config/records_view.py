@@ -1,0 +1,5 @@
+from streamdet.config.section import Section
+
+
+class RecordsViewConfig(Section):
+    """The tests on single packets and flows."""

@@ -1,0 +1,1 @@
+"""The tests: a summary in, findings out. Nothing here knows of Kafka, files or the wall clock."""

@@ -1,0 +1,1 @@
+"""Bytes to columns: files and Kafka messages become Records and Windows."""

@@ -1,0 +1,1 @@
+"""Event time: Records become one mergeable summary per stream and slice."""
