@@ -1,7 +1,7 @@
 import msgspec
 
 
-class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
+class Section(msgspec.Struct, forbid_unknown_fields=True):
     """A table of the configuration file. A `ValueError` from `__post_init__` is reported with the table's name."""
 
 
