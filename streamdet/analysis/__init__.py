@@ -1,0 +1,1 @@
+"""The batch methods on a whole table: what `analyze` and `complete` do."""
