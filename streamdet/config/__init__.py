@@ -11,6 +11,8 @@ from streamdet.config.records_view import RecordsViewConfig
 from streamdet.config.section import Section
 from streamdet.config.sinks import SinksConfig
 
+__all__ = ["Config", "DetectionConfig", "InputConfig", "SlicingConfig"]
+
 
 class Config(Section):
     input: InputConfig = field(default_factory=InputConfig)

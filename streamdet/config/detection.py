@@ -15,15 +15,25 @@ class SlicingConfig(Section):
 
     slice: Duration | None = None  # 60s for traffic; count windows keep their own spacing
     lateness: Duration | None = None  # by format
-    spread: Duration = Duration(MINUTE)
+    spread: Duration | None = None  # how far back from its end a flow is spread: `lateness` if set, else 60s
     max_entities: Annotated[int, Meta(ge=256, le=4_000_000)] = 65_536
     max_examples: Annotated[int, Meta(ge=256, le=4_000_000)] = 32_768
 
     def __post_init__(self) -> None:
         if self.slice is not None and not SECOND // 10 <= self.slice <= DAY:
             raise ValueError("`slice` must be between 100ms and 1d")
-        if max(self.lateness or 0, self.spread) > DAY:
+        if max(self.lateness or 0, self.spread or 0) > DAY:
             raise ValueError("`lateness` and `spread` must be at most 1d")
+        if self.flow_spread > 3600 * self.traffic_slice:
+            raise ValueError("`spread` must be at most 3,600 slices")
+
+    @property
+    def traffic_slice(self) -> int:
+        return int(self.slice or MINUTE)
+
+    @property
+    def flow_spread(self) -> int:
+        return int(next(value for value in (self.spread, self.lateness, MINUTE) if value is not None))
 
 
 class DetectionConfig(Section):

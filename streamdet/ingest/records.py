@@ -1,7 +1,7 @@
 """What every format is decoded into."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -38,13 +38,13 @@ class Records:
 
     def take(self, rows: Ints | Mask | slice) -> Self:
         if isinstance(rows, slice):
-            return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+            return type(self)(*(getattr(self, name)[rows] for name in self.__annotations__))
         index = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
-        return type(self)(*(getattr(self, column.name).take(index, axis=0) for column in fields(self)))
+        return type(self)(*(getattr(self, name).take(index, axis=0) for name in self.__annotations__))
 
     @classmethod
     def concatenate(cls, batches: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(batch, column.name) for batch in batches]) for column in fields(cls)))
+        return cls(*(np.concatenate([getattr(batch, name) for batch in batches]) for name in cls.__annotations__))
 
     @classmethod
     def zeros(cls, n: int) -> Self:

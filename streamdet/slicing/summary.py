@@ -1,6 +1,9 @@
 """All that the detector knows of one stream in one time slice."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
 
 from streamdet.arrays import U8, U16, U64, Floats, Ints
 from streamdet.ingest.records import Records
@@ -13,6 +16,7 @@ HISTOGRAMS = ("src_addr", "dst_addr", "src_port", "dst_port")
 class Cells:
     """A row per entity, direction and class of traffic; `streamdet.slicing.keys` has the layout of `key`."""
 
+    id: U64  # (n,): the hash of `key`, ascending
     key: U64  # (n, 3)
     volume: Ints  # (n, 3): flows, packets, bytes
     sketches: U8  # (n, 2, registers): distinct peers, and distinct ports or hosts
@@ -26,6 +30,7 @@ class Shapes:
     count: Ints
     senders: U64  # a bit per sender hash: np.bitwise_count tells one busy host from many, up to about 100
     example: Records  # one real record of each shape
+    fingerprint: U64  # the example's hash: the lowest one is kept
 
 
 @dataclass
@@ -38,6 +43,15 @@ class Sample:
     service_port: U16
     shape: U64
     chance: Floats  # of being kept; dividing by it estimates totals
+    fingerprint: U64  # a hash of the record, ascending
+
+    def take(self, rows: Ints) -> "Sample":
+        return Sample(self.records.take(rows), *(getattr(self, c.name).take(rows, axis=0) for c in fields(self)[1:]))
+
+    @staticmethod
+    def concatenate(samples: Sequence["Sample"]) -> "Sample":
+        columns = (np.concatenate([getattr(sample, c.name) for sample in samples]) for c in fields(Sample)[1:])
+        return Sample(Records.concatenate([sample.records for sample in samples]), *columns)
 
 
 @dataclass
