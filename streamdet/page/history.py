@@ -1,0 +1,53 @@
+"""All that the page shows of a run, in bounded memory."""
+
+from threading import Lock
+from typing import Any
+
+from streamdet.alerts.message import Alert
+from streamdet.detect.report import SliceReport
+from streamdet.page.incidents import IncidentLog
+from streamdet.page.timeline import Timeline
+
+MAX_STREAMS = 256  # with charts; incidents are listed for any number
+
+
+class History:
+    """One thread may add while another reads. `title` says where the traffic is from, `notice` what to bear in mind."""
+
+    def __init__(self, title: str = "", notice: str = "") -> None:
+        self._heading = {"title": title, "notice": notice}
+        self._timelines: dict[str, Timeline] = {}
+        self._incidents = IncidentLog()
+        self._lock = Lock()
+
+    def add(self, report: SliceReport) -> None:
+        """Remember a slice and its alerts."""
+        with self._lock:
+            if report.stream not in self._timelines and len(self._timelines) < MAX_STREAMS:
+                self._timelines[report.stream] = Timeline(report)
+            if report.stream in self._timelines:
+                self._timelines[report.stream].add(report)
+            for alert in report.alerts:
+                self._incidents.add(alert)
+
+    def add_alert(self, alert: Alert) -> None:
+        """Remember an alert from elsewhere, such as another worker's. A repeat changes nothing."""
+        with self._lock:
+            self._incidents.add(alert)
+
+    def overview(self) -> dict[str, Any]:
+        with self._lock:
+            return self._heading | {
+                "streams": [timeline.overview() for timeline in self._timelines.values()],
+                "incidents": [incident.headline() for incident in self._incidents.by_id.values()],
+                "forgotten": self._incidents.forgotten,
+            }
+
+    def stream(self, name: str) -> dict[str, Any] | None:
+        with self._lock:
+            return self._timelines[name].charts() if name in self._timelines else None
+
+    def incident(self, incident_id: str) -> dict[str, Any] | None:
+        with self._lock:
+            incident = self._incidents.by_id.get(incident_id)
+            return incident.details() if incident else None

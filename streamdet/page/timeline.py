@@ -1,0 +1,137 @@
+"""What the page remembers of one stream."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from streamdet.arrays import Floats
+from streamdet.detect.findings import Fit
+from streamdet.detect.report import SliceReport
+from streamdet.page.series import Series, Span
+
+MILLISECOND = 1_000_000
+
+_RESOLUTION = 400
+_COUNTER_RESOLUTION = 60  # a stream may have a hundred of them
+_MAX_MEASURES = 128
+_MAX_COMPONENTS = 8
+_MAX_SPECTRUM = 40
+_MAX_GAPS = 500
+_CLOSE_UPS = 40  # the latest warnings keep every slice around their opening
+_CLOSE_UP_SLICES = 15  # on either side
+
+
+class Timeline:
+    def __init__(self, first: SliceReport) -> None:
+        self.latest = first
+        self._start = first.start
+        self._slices = 0
+        self._warm_from: float | None = None
+        self._gaps: deque[Span] = deque(maxlen=_MAX_GAPS)
+        self._close_ups: deque[Span] = deque(maxlen=_CLOSE_UPS)
+        self._measures: dict[str, Series] = {}
+        self._score = Series(_RESOLUTION, self._close_ups)
+        self._tests: dict[tuple[str, str], Series] = {}
+        self._fits: dict[str, Fit] = {}
+        self._matching: dict[str, Series] = {}
+
+    def add(self, report: SliceReport) -> None:
+        if self._slices and report.start <= self.latest.start:
+            return  # a restarted detector repeats the slices since its checkpoint
+        self.latest = report
+        self._slices += 1
+        time, length = report.start / MILLISECOND, report.length / MILLISECOND
+        if any(alert.status == "open" and alert.severity != "info" for alert in report.alerts):
+            self._close_ups.append((time - _CLOSE_UP_SLICES * length, time + _CLOSE_UP_SLICES * length))
+        if report.missing:
+            start = self._gaps.pop()[0] if self._gaps and self._gaps[-1][1] > time - length / 2 else time
+            self._gaps.append((start, time + length))
+            return
+        self._add_measures(time, report)
+        self._add_scores(time, report)
+        self._add_fits(time, report)
+
+    def _add_measures(self, time: float, report: SliceReport) -> None:
+        for name, value in report.observed.items():
+            if name not in self._measures:
+                if len(self._measures) == _MAX_MEASURES:
+                    continue
+                counter = name.startswith("counter:")
+                self._measures[name] = Series(_COUNTER_RESOLUTION) if counter else Series(_RESOLUTION, self._close_ups)
+            self._measures[name].add(time, value, report.expected.get(name))
+
+    def _add_scores(self, time: float, report: SliceReport) -> None:
+        if report.score is not None:
+            self._score.add(time, report.score, report.threshold)
+            if self._warm_from is None:
+                self._warm_from = time
+        for test in report.tests:
+            if test.score is not None:
+                key = test.view, test.test
+                if key not in self._tests:
+                    self._tests[key] = Series(_RESOLUTION, self._close_ups)
+                self._tests[key].add(time, test.score, test.threshold)
+
+    def _add_fits(self, time: float, report: SliceReport) -> None:
+        self._fits.update(report.fits)
+        for view, fit in report.fits.items():
+            if fit.drift:
+                if view not in self._matching:
+                    self._matching[view] = Series(_RESOLUTION // 4)
+                drift, pairing, labels = (part[:_MAX_COMPONENTS] for part in (fit.drift, fit.pairing, fit.labels))
+                self._matching[view].add(time, max(drift), note=(drift, pairing, labels))
+
+    def overview(self) -> dict[str, Any]:
+        latest = self.latest
+        return {
+            "name": latest.stream,
+            "start": self._start / MILLISECOND,
+            "end": (latest.start + latest.length) / MILLISECOND,
+            "slice": latest.length / MILLISECOND,
+            "slices": self._slices,
+            "warmUp": latest.warm_up,
+            "warmFrom": self._warm_from,
+            "missing": latest.missing,
+        }
+
+    def charts(self) -> dict[str, Any]:
+        return self.overview() | {
+            "gaps": list(self._gaps),
+            "measures": [{"name": name, **self._columns(series)} for name, series in self._measures.items()],
+            "score": self._columns(self._score),
+            "tests": [
+                {"view": view, "test": test, **self._columns(series)} for (view, test), series in self._tests.items()
+            ],
+            "fits": [self._fit(view, fit) for view, fit in self._fits.items()],
+        }
+
+    def _fit(self, view: str, fit: Fit) -> dict[str, Any]:
+        matching = self._matching.get(view, Series(1))
+        return {
+            "view": view,
+            "spectrum": significant(np.array(fit.spectrum[:_MAX_SPECTRUM])),
+            "rank": int(fit.rank),
+            "labels": fit.labels[:_MAX_SPECTRUM],
+            "matching": {
+                "time": self._columns(matching)["time"],
+                "drift": [[round(float(angle), 1) for angle in drift] for drift, _, _ in matching.notes],
+                "pairing": [[int(index) for index in pairing] for _, pairing, _ in matching.notes],
+                "labels": [labels for _, _, labels in matching.notes],
+            },
+        }
+
+    def _columns(self, series: Series) -> dict[str, Any]:
+        time, value, reference = series.table().T
+        steps = np.diff(np.rint(time).astype(np.int64), prepend=0).tolist()  # far shorter to write than the times
+        return {
+            "time": steps,
+            "value": significant(value),
+            "reference": significant(reference),
+            "thinned": series.thinned,
+        }
+
+
+def significant(values: Floats) -> list[float]:
+    """Five digits are more than a chart shows, and take a third of the space."""
+    return [float(f"{value:.5g}") for value in values.tolist()]
