@@ -1,5 +1,5 @@
-from streamdet.config.section import Section
+from streamdet.config.model import ModelConfig
 
 
-class RecordsViewConfig(Section):
+class RecordsViewConfig(ModelConfig):
     """The tests on single packets and flows."""
