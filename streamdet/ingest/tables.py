@@ -1,0 +1,181 @@
+"""Tables as people save them: any usual delimiter, a decimal comma, a title above the header, blank rows."""
+
+import csv
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamdet.errors import UserError
+from streamdet.ingest.sources import open_source
+
+DELIMITERS = "\t;|, "  # the comma comes late, since it may be a decimal mark; a space stands for any run of spaces
+TIME_NAMES = ("time", "timestamp", "datetime", "date_time", "time_stamp", "ts", "epoch", "window_start", "date")
+MISSING_CELLS = frozenset(("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"))
+
+_SAMPLE_LINES = 200
+_LINES_IN_A_CELL = 20
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{2})*(?:[,'\u2019\s]\d{3})+(?:\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:[.'\u2019\s]\d{3})+(?:,\d*)?"),
+}
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    decimal_mark: str | None  # None while nothing in the table tells
+    header: tuple[str, ...] | None
+    lines_above: int  # before the first row of data
+
+
+@dataclass
+class Table:
+    layout: Layout
+    rows: list[list[str]]  # without blank rows; their lengths may differ
+    lines: list[int]  # where each row starts in the file, from 1
+
+
+def read_table(path: str | Path, decimal_mark: str | None = None) -> Table:
+    """A whole table as text cells; `parse_number` reads them. `-` is standard input."""
+    with open_source(path) as source:
+        data = b"".join(iter(source.read, b""))
+    if source.cut_off:
+        raise UserError(f"{source.name}: the compressed data is cut off")
+    refuse_other_than_text(data, source.name)
+    lines = split_lines(data)
+    layout = find_layout(lines, decimal_mark)
+    if layout is None:
+        raise UserError(f"{source.name}: holds no rows of data")
+    rows = list(split_rows(lines[layout.lines_above :], layout.delimiter))
+    return Table(layout, [cells for _, cells in rows], [layout.lines_above + index + 1 for index, _ in rows])
+
+
+def refuse_other_than_text(head: bytes, name: str) -> None:
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise UserError(f"{name}: is UTF-16 text; save it as UTF-8")
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UserError(f"{name}: is a workbook or a zip archive; save it as CSV, or unpack it")
+
+
+def split_lines(data: bytes) -> list[str]:
+    return [line.decode("utf-8", "replace").removeprefix("\ufeff") for line in data.splitlines()]
+
+
+def split_rows(lines: Sequence[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank or a `#` comment, with the index of its first line."""
+    index = 0
+    while index < len(lines):
+        cells, taken = _split_row(lines, index, delimiter)
+        if any(map(str.strip, cells)) and not lines[index].startswith("# "):
+            yield index, cells
+        index += taken
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    return _split_row([line], 0, delimiter)[0]
+
+
+def _split_row(lines: Sequence[str], index: int, delimiter: str) -> tuple[list[str], int]:
+    if '"' in lines[index]:
+        ahead = (f"{line.rstrip(' ')}\n" for line in lines[index : index + _LINES_IN_A_CELL])
+        reader = csv.reader(ahead, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            return next(reader), reader.line_num
+        except csv.Error:
+            pass  # a stray quote is an ordinary character, and must not swallow the next rows
+    return lines[index].split(None if delimiter == " " else delimiter), 1
+
+
+def column_key(name: str) -> str:
+    """A column's name without its letter case, its unit in brackets, or its way of joining words."""
+    return re.sub(r"[\s_-]+", "_", re.sub(r"[(\[][^(\[]*[)\]]\s*$", "", name).lower()).strip("_@#\ufeff")
+
+
+def find_layout(lines: Sequence[str], decimal_mark: str | None = None) -> Layout | None:
+    """How the table that starts with `lines` is written, or None if they hold no row of data."""
+    lines = lines[:_SAMPLE_LINES]
+    delimiter, width = _find_delimiter(lines)
+    rows = list(split_rows(lines, delimiter))
+    for (index, cells), (next_index, below) in zip(rows, [*rows[1:], (0, [])], strict=False):
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        numeric = any(map(_is_number, filled))
+        if len(cells) < width - 1 or (not all(map(_is_number, filled)) and _is_title(filled, rows, width)):
+            continue
+        named = not numeric or any(_is_word(a) and _starts_with_digit(b) for a, b in zip(cells, below, strict=False))
+        if named and not below:
+            return None
+        first = next_index if named else index
+        mark = decimal_mark or find_decimal_mark([row for at, row in rows if at >= first], delimiter)
+        return Layout(delimiter, mark, tuple(cell.strip() for cell in cells) if named else None, first)
+    return None
+
+
+def _find_delimiter(lines: Sequence[str]) -> tuple[str, int]:
+    """The delimiter that gives most of the last lines one width, and that width."""
+    best = (0.0, ",", 1)
+    for delimiter in DELIMITERS:
+        widths = Counter(len(cells) for _, cells in list(split_rows(lines, delimiter))[-50:])
+        width, count = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+        if width > 1 and count > 1.5 * best[0] and (delimiter != " " or not best[0]):
+            best = (count, delimiter, width)
+    return best[1:]
+
+
+def _is_title(filled: list[str], rows: list[tuple[int, list[str]]], width: int) -> bool:
+    """A spreadsheet pads a title with empty cells, so it is told by how few are filled."""
+    if len(filled) > 1 and column_key(filled[0]) in TIME_NAMES and not _starts_with_digit(filled[1]):
+        return False
+    fullest = max(sum(bool(cell.strip()) for cell in cells[:width]) for _, cells in rows[:20])
+    return _is_word(filled[0]) and 2 * len(filled) <= fullest + (len(filled) == 1 < fullest)
+
+
+def _starts_with_digit(cell: str) -> bool:
+    return cell.strip().lstrip("+-.")[:1].isdigit()
+
+
+def _is_number(cell: str) -> bool:
+    return _read(cell, ".") is not None or _read(cell, ",") is not None
+
+
+def _is_word(cell: str) -> bool:
+    return not _starts_with_digit(cell) and cell.strip().lower() not in MISSING_CELLS
+
+
+def find_decimal_mark(rows: Sequence[Sequence[str]], delimiter: str) -> str | None:
+    cells = [cell for row in rows for cell in row[:200] if "," in cell or "." in cell]
+    if delimiter != ";" and not any("," in cell for cell in cells):
+        return "."
+    readings = [(_read(cell, ".") is not None, _read(cell, ",") is not None) for cell in cells]
+    points, commas = readings.count((True, False)), readings.count((False, True))
+    if points != commas:
+        return "." if points > commas else ","
+    return "." if delimiter == "," else None
+
+
+def parse_number(cell: str, decimal_mark: str | None) -> float | None:
+    """The cell's value: NaN if it is empty or says so, None if it is text."""
+    cell = cell.strip()
+    if cell.lower() in MISSING_CELLS:
+        return math.nan
+    if decimal_mark:
+        return _read(cell, decimal_mark)
+    if _AMBIGUOUS.fullmatch(cell):
+        raise UserError(f'{cell} may be a fraction or thousands; set `decimal_mark` in [input] to "." or ","')
+    value = _read(cell, ".")
+    return _read(cell, ",") if value is None else value
+
+
+def _read(cell: str, mark: str) -> float | None:
+    cell = cell.strip().removesuffix("%").replace("\u2212", "-")
+    if _GROUPED[mark].fullmatch(cell):
+        cell = re.sub(rf"[^\d{mark}-]", "", cell)
+    elif mark == "," and "." in cell:
+        return None
+    try:
+        return float(cell.replace(mark, "."))
+    except ValueError:
+        return None
