@@ -5,6 +5,7 @@ import os
 import ssl
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 import aiohttp
 
@@ -29,6 +30,8 @@ class Endpoint:
         if authorization := read_secret(config.authorization, config.authorization_file):
             if not (authorization.isascii() and authorization.isprintable()):
                 raise UserError(f"{name}: the authorization must be one line of ASCII, such as `Bearer TOKEN`")
+            if "@" in urlsplit(url).netloc:
+                raise UserError(f"{name}: give a password in the URL or an authorization, not both")
             self._headers["Authorization"] = authorization
         try:
             self._tls = ssl.create_default_context(cafile=config.ca_file)
@@ -72,11 +75,14 @@ def read_secret(secret: Secret | None, file: str | None) -> str:
     if not file:
         return secret.reveal().strip() if secret else ""
     try:
-        return Path(file).read_text(encoding="utf-8-sig").strip()
+        text = Path(file).read_text(encoding="utf-8-sig").strip()
     except OSError as error:
         raise UserError(f"{file}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UserError(f"{file}: not UTF-8 text; save it as UTF-8") from None
+    if not text:
+        raise UserError(f"{file}: the file is empty")
+    return text
 
 
 def _cause(error: Exception) -> str:
