@@ -7,6 +7,11 @@ import msgspec
 
 Severity = Literal["info", "warning", "critical"]
 Status = Literal["open", "update", "resolved"]
+KINDS = (
+    *("syn_flood", "flood", "amplification", "carpet_bombing", "host_scan", "port_scan", "worm", "spam"),
+    *("brute_force", "exfiltration", "heavy_transfer", "outage", "surge", "structural_change", "rare_traffic"),
+    *("unusual", "feed"),
+)
 
 
 class Subject(msgspec.Struct, frozen=True):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from streamdet.alerts.message import Severity, Subject
+from streamdet.alerts.silences import Silence
 from streamdet.arrays import Mask
 from streamdet.config import Config
 from streamdet.detect.regions import Region
@@ -16,6 +17,7 @@ class Context:
     config: Config
     limits: dict[tuple[str, str], float]  # by (view, test): the surprise above which there is a finding
     regions: list[Region] = field(default_factory=list)
+    silences: list[Silence] = field(default_factory=list)  # those in force
     learn: bool = True  # false under a "do not learn" silence of the whole stream
     partial: bool = False  # the input stopped within this slice: judge no drop, learn nothing
 
@@ -32,6 +34,9 @@ class Finding:
     severity: Severity = "warning"  # `info` pages nobody; incidents raise `warning` to `critical` by size
     rise: bool = True
     traffic: Mask | None = None  # the rows of the slice's sample behind it; findings that share rows are merged
+    keys: list[str] = field(default_factory=list)  # an open incident with any of these is the same event
+    parties: list[Subject] = field(default_factory=list)  # other hosts and ports that carry most of it
+    size: float = 0  # in any one unit; an incident is updated when it doubles
 
 
 @dataclass

@@ -22,6 +22,7 @@ class SliceReport:
     score: float | None  # None during warm-up and for missing data
     threshold: float
     warm_up: float  # 0 to 1
+    counts: bool = False  # count windows, not traffic
     missing: bool = False
     totals: tuple[int, int, int] = (0, 0, 0)  # flows, packets, bytes; zeros for count windows
     tests: list[TestScore] = field(default_factory=list)

@@ -58,6 +58,15 @@ def record_cell_ids(sample: Sample) -> U64:
 
 
 @jit
+def prefix_cell_ids(addresses: U64, direction: int, classes: U8) -> U64:
+    ids = np.empty(len(classes), np.uint64)
+    for i in range(len(classes)):
+        high, low = prefix_of(addresses[i, 0], addresses[i, 1])
+        ids[i] = cell_id(high, low, tag(PREFIX, direction, classes[i]))
+    return ids
+
+
+@jit
 def weights(volume: Ints) -> Floats:
     """One figure for how much each row matters, in flows: many packets or bytes count as much as many flows."""
     return volume[:, 0] + volume[:, 1] / 32 + volume[:, 2] / 65536

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamdet.arrays import Ints, Mask
 from streamdet.jit import jit
-from streamdet.times import HOUR, SECOND
+from streamdet.times import DAY, HOUR, SECOND
 
 NEVER = -(1 << 62)
 FAR = HOUR  # a record this far beyond all its neighbours is wrong
@@ -35,11 +35,16 @@ class Clock:
         return self.watermark - self.hold
 
     @property
-    def horizon(self) -> int:
-        """The latest time that is still plausible."""
+    def latest(self) -> int:
+        return max(self.watermark, self.run_latest if self.run > 0 else NEVER)
+
+    def horizon(self, stopped: bool = False) -> int:
+        """The latest plausible time. Once the input has `stopped`, a lone jump has nothing left to confirm it."""
         if self.watermark == NEVER:
             return -NEVER
-        return max(self.watermark, self.run_latest if self.run > 0 else NEVER) + max(FAR, 4 * self.step)
+        if stopped and self.run == 1:
+            return self.watermark + max(DAY, 4 * self.step)
+        return self.latest + max(FAR, 4 * self.step)
 
     def read(self, times: Ints, lateness: Ints, regular: bool) -> Mask:
         """Move on by these records, and say which are on time. `regular` ones, count windows, set their own pace."""

@@ -18,6 +18,14 @@ def mix(state: np.uint64, value: np.uint64) -> np.uint64:
 
 
 @jit
+def hash_pairs(first: U64, second: U64) -> U64:
+    hashes = np.empty(len(first), np.uint64)
+    for i in range(len(first)):
+        hashes[i] = mix(mix(first[i], np.uint64(0)), second[i])
+    return hashes
+
+
+@jit
 def group(keys: U64) -> tuple[Ints, Ints]:
     """Number equal keys alike, in order of appearance. Returns each row's group and each group's first row."""
     bits = 4

@@ -125,9 +125,9 @@ class Slicer:
     def _judge(self, name: str, times: Ints, lateness: Ints, hold: int, regular: bool) -> Mask:
         clock = self.clocks.setdefault(name, Clock())
         clock.hold = max(clock.hold, hold)
-        fell_back, horizon_before = clock.fell_back, clock.horizon
+        fell_back, horizon_before = clock.fell_back, clock.horizon()
         on_time = clock.read(times, lateness, regular)
-        plausible = times <= (clock.horizon if clock.fell_back == fell_back else horizon_before)
+        plausible = times <= (clock.horizon() if clock.fell_back == fell_back else horizon_before)
         for reason, good in (LATE, on_time), (FAR_AHEAD, plausible):
             if not good.all():
                 self._part.tally.add(Tally(skipped={reason: int(np.count_nonzero(~good))}))

@@ -1,0 +1,126 @@
+"""One stream's detector: a deterministic function of its state and the next slice."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamdet.alerts.grouping import Event, group_findings
+from streamdet.alerts.incidents import Incidents
+from streamdet.alerts.rules import Rules
+from streamdet.config import Config
+from streamdet.detect.entities import EntitiesView
+from streamdet.detect.findings import Context, Verdict
+from streamdet.detect.gaps import Gaps, gap_alerts
+from streamdet.detect.network import NetworkView
+from streamdet.detect.plan import limits_for, threshold_for
+from streamdet.detect.records import RecordsView
+from streamdet.detect.report import SliceReport, TestScore
+from streamdet.slicing.queue import Summary
+from streamdet.slicing.summary import CountSummary, TrafficSummary
+from streamdet.slicing.traffic import empty_summary
+
+_MAX_GAP_REPORTS = 20_000
+
+
+@dataclass
+class Detector:
+    network: NetworkView = field(default_factory=NetworkView)
+    entities: EntitiesView = field(default_factory=EntitiesView)
+    records: RecordsView = field(default_factory=RecordsView)
+    gaps: Gaps = field(default_factory=Gaps)
+    incidents: Incidents = field(default_factory=Incidents)
+    next_start: int | None = None
+    slices: int = 0
+
+    def step(self, summary: Summary, config: Config, rules: Rules, partial: bool = False) -> Iterator[SliceReport]:
+        """Report on the empty slices before `summary`, then on `summary` itself."""
+        stream, length, counts = summary.stream, summary.length, isinstance(summary, CountSummary)
+        first = summary.start if self.next_start is None else self.next_start
+        pause, tolerated = max(0, round((summary.start - first) / length)), self.gaps.tolerated(length, counts)
+        zeros = 0 if counts else min(pause, tolerated)
+        for index in range(zeros):
+            yield self._score(empty_summary(stream, first + index * length, config.slicing), config, rules, False)
+
+        gap_start, alerts = first + zeros * length, []
+        if pause > tolerated and not self._feed_silenced(stream, gap_start, config, rules):
+            alerts = list(gap_alerts(stream, gap_start, summary.start, length))
+        for index in range(min(pause - zeros, _MAX_GAP_REPORTS)):
+            report = self._report(summary, gap_start + index * length, config)
+            report.missing, report.alerts = True, alerts[: index == 0]
+            yield report
+
+        records = int(summary.histograms[0].sum()) if isinstance(summary, TrafficSummary) else 0
+        self.gaps.learn(pause, tolerated, records, length)
+        report = self._score(summary, config, rules, partial)
+        report.alerts[:0] = alerts[1:]
+        if summary.start < first - length:
+            report.alerts += self.incidents.resolve_all(summary.start + length, "The stream's clock went back")
+        yield report
+
+    def _score(self, summary: Summary, config: Config, rules: Rules, partial: bool) -> SliceReport:
+        stream, start, length = summary.stream, summary.start, summary.length
+        silences = [s for s in rules.silences if s.in_force(stream, start, config.detection.timezone)]
+        context = Context(
+            config,
+            limits_for(isinstance(summary, CountSummary), config.detection.alert_budget, length),
+            [region for region in rules.regions if region.stream in (None, stream)],
+            silences,
+            learn=all(silence.learn for silence in silences if silence.whole_stream),
+            partial=partial,
+        )
+        verdicts, row_weights = {"network": self.network.step(summary, context)}, np.zeros(0)
+        if isinstance(summary, TrafficSummary):
+            verdicts["entities"] = self.entities.step(summary, context)
+            verdicts["records"] = self.records.step(summary, context)
+            row_weights = 1 / summary.sample.chance
+        self.next_start, self.slices = start + length, self.slices + 1
+
+        findings = [f for verdict in verdicts.values() for reading in verdict.readings for f in reading.findings]
+        events = [event for event in group_findings(findings, row_weights) if not _silenced(event, context)]
+        for event in events:
+            event.significant = [f for f in event.findings if f.surprise > context.limits[f.view, f.test]]
+        alerts = self.incidents.step(stream, start, length, events)
+
+        report = self._report(summary, start, config)
+        report.alerts = alerts
+        _add_verdicts(report, verdicts, context)
+        if isinstance(summary, TrafficSummary):
+            report.totals = tuple(summary.totals.sum(axis=0).tolist())
+        return report
+
+    def _report(self, summary: Summary, start: int, config: Config) -> SliceReport:
+        threshold = threshold_for(config.detection.alert_budget, summary.length)
+        warm_up, counts = min(1, self.slices / config.detection.warm_up), isinstance(summary, CountSummary)
+        report = SliceReport(summary.stream, start, summary.length, None, threshold, warm_up, counts)
+        for incident in self.incidents.open:
+            severity = incident.alert.severity
+            report.open_incidents[severity] = report.open_incidents.get(severity, 0) + 1
+        return report
+
+    @staticmethod
+    def _feed_silenced(stream: str, at: int, config: Config, rules: Rules) -> bool:
+        in_force = (s for s in rules.silences if s.in_force(stream, at, config.detection.timezone))
+        return any(not silence.alert and silence.covers("feed", []) for silence in in_force)
+
+
+def _silenced(event: Event, context: Context) -> bool:
+    lead = event.lead
+    return any(not s.alert and s.covers(lead.kind, [lead.subject, *lead.parties]) for s in context.silences)
+
+
+def _add_verdicts(report: SliceReport, verdicts: dict[str, Verdict], context: Context) -> None:
+    """The slice's score is that of the test furthest past its limit, on the scale of the common threshold."""
+    margin = -math.inf
+    for view, verdict in verdicts.items():
+        if verdict.fit:
+            report.fits[view] = verdict.fit
+        for reading in verdict.readings:
+            limit = context.limits[reading.view, reading.test]
+            report.tests.append(TestScore(reading.view, reading.test, reading.surprise, limit))
+            surprises = [finding.surprise for finding in reading.findings]
+            for surprise in surprises if reading.surprise is None else [reading.surprise, *surprises]:
+                margin = max(margin, surprise - limit)
+    report.score = report.threshold + margin if margin > -math.inf else None
+    report.observed, report.expected = verdicts["network"].observed, verdicts["network"].expected

@@ -1,0 +1,222 @@
+"""Each cell's own past, in a table of bounded size.
+
+A cell is compared with its ceiling: the second-highest level it has reached, fading with time, or its peak at this
+hour on earlier days. Slices are learned `LAG` slices late, so an attack that takes a few slices to prove itself has
+not raised the ceiling by then.
+"""
+
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamdet.arrays import U8, U64, Floats, Ints, Mask
+from streamdet.detect.entities.measures import (
+    BURST,
+    FLOORS,
+    FLOWS,
+    MEASURES,
+    PEERS,
+    SHORTFALL,
+    SPANS,
+    SUSTAINED,
+    TREND,
+)
+from streamdet.jit import jit
+from streamdet.slicing.hashing import locate
+from streamdet.slicing.summary import Cells
+
+Singles = NDArray[np.float32]
+
+LAG = 5
+_RING = 8  # LAG, and the three slices of a sustained level
+_WIDTH, _SPANS = len(MEASURES), len(SPANS)
+_TREND_RATE = 0.1
+_MEAN_RATE = 0.05
+_DORMANT = 48  # idle slices, after which every average has died away
+_BUSY_FLOWS, _BUSY_PEERS = 10.0, 3.0  # a slice; less than this cannot be missed
+_CODES_PER_OCTAVE = 4  # daily peaks are stored as one byte each
+_PEAK_LEVELS = np.concatenate([[0], 2.0 ** (np.arange(1, 256) / _CODES_PER_OCTAVE)])
+_DAILY_GROWTH = 8  # so a flagged job that recurs each day is accepted within days, and one attack is not
+
+
+def _column(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    return field(default_factory=lambda: np.zeros((0, *shape), dtype))  # type: ignore[no-any-return]
+
+
+@dataclass
+class Baselines:
+    id: U64 = _column(dtype=np.uint64)  # a free row holds its own index
+    key: U64 = _column(3, dtype=np.uint64)
+    recent: Singles = _column(_RING, _WIDTH)
+    trend: Singles = _column(2, _WIDTH)  # of square roots: up to now, and as learned
+    ceiling: Singles = _column(_SPANS, _WIDTH, 2)  # the highest and second-highest level
+    mean: Singles = _column(_WIDTH)
+    hour_peak: Singles = _column(_WIDTH)
+    daily_peaks: U8 = _column(24, _WIDTH, dtype=np.uint8)
+    idle: Ints = _column(dtype=np.int64)  # slices
+    tainted: Ints = _column(dtype=np.int64)  # slices that must still not be learned
+    flagged_for: Ints = _column(dtype=np.int64)  # slices since its present anomaly began, or 0
+
+    def rows_for(self, cells: Cells, values: Floats, capacity: int) -> Ints:
+        """Each cell's row, or -1. Cells that are large enough to matter are given one."""
+        rows = locate(self.id, cells.id)
+        size = _sizes(values)
+        new = np.flatnonzero((rows < 0) & (size >= 0.5))
+        if len(new):
+            free = self._free_rows(size[new], rows[rows >= 0], capacity)
+            new = new[np.argsort(-size[new], kind="stable")[: len(free)]]
+            for column in fields(self):
+                getattr(self, column.name)[free] = 0
+            rows[new], self.id[free], self.key[free] = free, cells.id[new], cells.key[new]
+        return rows
+
+    def observe(self, rows: Ints, values: Floats, tick: int, hour: int, scale: float) -> tuple[Ints, Floats]:
+        """Record a slice. Returns the rows that are above a ceiling, and their ratios to it by span and measure.
+
+        `scale` is how much of its usual traffic the whole stream carries, which excuses that much of a shortfall.
+        """
+        current = np.full(len(self.id), -1)
+        current[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+        state = self.recent, self.trend, self.ceiling, self.mean, self.daily_peaks, self.idle
+        return _observe(*state, current, values, tick, hour, scale)
+
+    def learn(self, tick: int) -> None:
+        _learn(self.recent, self.trend, self.ceiling, self.mean, self.hour_peak, self.idle, self.tainted, tick)
+
+    def withhold(self, rows: Ints) -> None:
+        """Learn neither this slice of these rows nor those that led up to it."""
+        self.tainted[rows] = _RING
+
+    def latest(self, tick: int) -> Singles:
+        return self.recent[:, tick % _RING]
+
+    def fade(self, factor: float) -> None:
+        self.ceiling *= np.float32(factor)
+
+    def close_hour(self, hour: int) -> None:
+        """Fold the past hour's peaks into the daily ones, which fade by half in four days."""
+        before = self.daily_peaks[:, hour]
+        allowed = _DAILY_GROWTH * (np.maximum(_PEAK_LEVELS[before], self.ceiling[:, BURST, :, 1]) + FLOORS)
+        codes = np.log2(np.maximum(np.minimum(self.hour_peak, allowed), 1)) * _CODES_PER_OCTAVE
+        self.daily_peaks[:, hour] = np.maximum(np.ceil(codes).clip(0, 255), np.maximum(before, 1) - 1)
+        self.hour_peak[:] = 0
+
+    def _free_rows(self, sizes: Floats, in_use: Ints, capacity: int) -> Ints:
+        """Rows for newcomers of these sizes: unused ones, then new ones, then those of lighter cells."""
+        count = len(self.id)
+        free = np.flatnonzero(self.id == np.arange(count, dtype=np.uint64))
+        if len(free) < len(sizes) and count < capacity:
+            grown = min(capacity, count + count // 2 + len(sizes))
+            for column in fields(self):
+                old = getattr(self, column.name)
+                setattr(self, column.name, np.concatenate([old, np.zeros((grown - count, *old.shape[1:]), old.dtype)]))
+            self.id[count:] = np.arange(count, grown)
+            return self._free_rows(sizes, in_use, capacity)
+        if len(free) >= len(sizes):
+            return free[: len(sizes)]
+        worth = _worth(self.ceiling, self.daily_peaks, self.recent, self.idle)
+        worth[in_use] = np.inf
+        worth[self.flagged_for > 0] = np.inf
+        worth[free] = -1
+        lightest = np.argsort(worth, kind="stable")[: len(sizes)]
+        return lightest[worth[lightest] < np.sort(sizes)[::-1][: len(lightest)]]
+
+
+@jit
+def _sizes(values: Floats) -> Floats:
+    """In floors."""
+    sizes = np.zeros(len(values))
+    for row in range(len(values)):
+        for m in range(SHORTFALL):
+            sizes[row] = max(sizes[row], values[row, m] / FLOORS[m])
+    return sizes
+
+
+@jit
+def _worth(ceiling: Singles, daily_peaks: U8, recent: Singles, idle: Ints) -> Floats:
+    """What would be lost with each row, in floors."""
+    worth = np.zeros(len(idle))
+    for row in range(len(idle)):
+        for m in range(SHORTFALL):
+            level = max(
+                ceiling[row, BURST, m, 0], recent[row, :, m].max(), _PEAK_LEVELS[daily_peaks[row, :, m].max()] / 4
+            )
+            worth[row] = max(worth[row], level / FLOORS[m])
+    return worth / (1 + np.minimum(idle, _DORMANT) / 16)
+
+
+@jit
+def _observe(
+    recent: Singles,
+    trend: Singles,
+    ceiling: Singles,
+    mean: Singles,
+    daily_peaks: U8,
+    idle: Ints,
+    current: Ints,
+    values: Floats,
+    tick: int,
+    hour: int,
+    scale: float,
+) -> tuple[Ints, Floats]:
+    rows, ratios = np.empty(len(idle), np.int64), np.empty((len(idle), _SPANS, _WIDTH))
+    now, before, earlier = tick % _RING, (tick - 1) % _RING, (tick - 2) % _RING
+    count = 0
+    for row in range(len(idle)):
+        idle[row] = 0 if current[row] >= 0 else idle[row] + 1
+        if idle[row] > _DORMANT:
+            continue
+        for m in range(SHORTFALL):
+            recent[row, now, m] = values[current[row], m] if current[row] >= 0 else 0
+        busy = mean[row, FLOWS] >= _BUSY_FLOWS and mean[row, PEERS] >= _BUSY_PEERS
+        recent[row, now, SHORTFALL] = scale * mean[row, FLOWS] / (recent[row, now, FLOWS] + 1) if busy else 0
+        highest = 0.0
+        for m in range(_WIDTH):
+            value = recent[row, now, m]
+            trend[row, 0, m] += _TREND_RATE * (np.sqrt(value) - trend[row, 0, m])
+            seasonal = _PEAK_LEVELS[max(daily_peaks[row, hour, m], daily_peaks[row, (hour + 1) % 24, m])]
+            sustained = min(value, recent[row, before, m], recent[row, earlier, m])
+            levels = value, sustained, np.float32(trend[row, 0, m] ** 2 if value else 0)
+            for span in range(_SPANS):
+                ratios[count, span, m] = levels[span] / (max(ceiling[row, span, m, 1], seasonal) + FLOORS[m])
+                highest = max(highest, ratios[count, span, m])
+        rows[count] = row
+        count += highest > 1
+    return rows[:count], ratios[:count]
+
+
+@jit
+def _learn(
+    recent: Singles,
+    trend: Singles,
+    ceiling: Singles,
+    mean: Singles,
+    hour_peak: Singles,
+    idle: Ints,
+    tainted: Ints,
+    tick: int,
+) -> None:
+    then, before, earlier = (tick - LAG) % _RING, (tick - LAG - 1) % _RING, (tick - LAG - 2) % _RING
+    rate = max(_MEAN_RATE, 1 / max(tick - LAG + 1, 1))
+    for row in range(len(idle)):
+        if idle[row] > _DORMANT:
+            continue
+        for m in range(_WIDTH):
+            hour_peak[row, m] = max(hour_peak[row, m], recent[row, tick % _RING, m])
+        if tainted[row]:
+            tainted[row] -= 1
+            continue
+        for m in range(_WIDTH):
+            value = recent[row, then, m]
+            mean[row, m] += rate * (value - mean[row, m])
+            trend[row, 1, m] += _TREND_RATE * (np.sqrt(value) - trend[row, 1, m])
+            levels = (
+                value,
+                min(value, recent[row, before, m], recent[row, earlier, m]),
+                np.float32(trend[row, 1, m] ** 2),
+            )
+            for span in range(_SPANS):
+                top = ceiling[row, span, m, 0]
+                ceiling[row, span, m, 1] = max(ceiling[row, span, m, 1], min(top, levels[span]))
+                ceiling[row, span, m, 0] = max(top, levels[span])

@@ -1,0 +1,146 @@
+"""Culprits and silent services, as findings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamdet.alerts.describe import rates, rounded
+from streamdet.alerts.message import Subject
+from streamdet.config import DetectionConfig
+from streamdet.detect.entities import evidence, kinds, sentences
+from streamdet.detect.entities.attribution import Culprit, Flag
+from streamdet.detect.entities.baselines import Baselines
+from streamdet.detect.entities.measures import MEASURES
+from streamdet.detect.entities.traffic import SERVICE, IndexedTraffic, subject_of
+from streamdet.detect.findings import Finding
+from streamdet.slicing import keys
+from streamdet.slicing.cells import weights
+from streamdet.slicing.hashing import locate
+from streamdet.slicing.summary import TrafficSummary
+
+_EVERYDAY_KINDS = ("surge", "heavy_transfer")  # what ordinary use looks like; recorded, but nobody is woken
+
+
+@dataclass
+class Describer:
+    summary: TrafficSummary
+    baselines: Baselines
+    config: DetectionConfig
+
+    def rise(self, culprit: Culprit, traffic: IndexedTraffic) -> Finding:
+        if not len(culprit.core):
+            return self._unexplained(culprit.flags)
+        pattern = kinds.Pattern.of(culprit, traffic)
+        kind, facet = kinds.name(pattern)
+        parties = {each: traffic.subject(each, record) for each, record in culprit.fixed.items()}
+        record = culprit.fixed[facet]
+        direction = evidence.direction(culprit, traffic, facet, self.config.own_networks)
+        if kind == "exfiltration" and self.config.own_networks and direction != "outbound":
+            kind = "heavy_transfer"
+
+        row = int(locate(self.baselines.id, traffic.cell_ids[facet, record : record + 1].copy())[0])
+        cell = int(traffic.cells[facet, record])
+        details = self._details(
+            culprit.flags, *((row, cell) if cell >= 0 else (culprit.flags[0].row, culprit.flags[0].cell))
+        )
+        unit = sentences.telling_unit(kind, pattern)
+        from_peers = all(flag.basis == "peers" for flag in culprit.flags)
+        usual = "no other host does so much" if from_peers else sentences.usual_rate(details["expected"], unit)
+        hosts = [flag for flag in culprit.flags if flag.entity_type == keys.HOST]
+        return Finding(
+            "entities",
+            "residual",
+            max(flag.surprise for flag in culprit.flags),
+            kind,
+            parties[facet],
+            sentences.sentence(kind, pattern, parties, details["observed"], usual, unit),
+            {"direction": direction} | details | evidence.traffic_evidence(culprit, traffic, facet),
+            severity="info" if kind in _EVERYDAY_KINDS else "warning",
+            traffic=culprit.reach,
+            keys=[f"{traffic.cell_ids[facet, record]:x}", *self._keys([culprit.flags[0], *hosts][:32])],
+            parties=[party for each, party in parties.items() if each <= SERVICE and each != facet],
+            size=float(weights(traffic.volume[culprit.core].sum(axis=0, keepdims=True))[0]),
+        )
+
+    def outage(self, flags: Sequence[Flag]) -> Finding:
+        """The first flag is the subject; the others fell silent with it."""
+        subject, *others = (self._subject(flag) for flag in flags)
+        details = self._details(flags, flags[0].row, flags[0].cell)
+        observed, expected = (sentences.rate(details[name], "flows_per_second") for name in ("observed", "expected"))
+        ports = [other for other in others if other.type == "port"][:1]
+        where = f" on {ports[0].value}" if ports and subject.type != "port" else ""
+        return Finding(
+            "entities",
+            "residual",
+            max(flag.surprise for flag in flags),
+            "outage",
+            subject,
+            f"{subject.value} has stopped answering{where}: it sends {observed}; {expected} is usual",
+            {"direction": "outbound"} | details | {"capture_filter": evidence.subject_filter(subject)},
+            rise=False,
+            keys=[f"outage {key}" for key in self._keys(flags)],
+            parties=ports,
+            size=float(self.baselines.mean[flags[0].row, 0]),
+        )
+
+    def is_wanted(self, finding: Finding) -> bool:
+        """Whether it passes the operator's choice of direction and minimum sizes."""
+        config, observed, expected = self.config, finding.evidence["observed"], finding.evidence["expected"]
+        larger, smaller = (observed, expected) if finding.rise else (expected, observed)
+        minima = config.min_bits_per_second, config.min_packets_per_second, config.min_flows_per_second
+        return (
+            config.direction in ("both", "rise" if finding.rise else "drop")
+            and all(larger[unit] >= least for unit, least in zip(larger, minima, strict=True))
+            and any(larger[unit] >= config.min_ratio * smaller[unit] for unit in larger if larger[unit])
+        )
+
+    def _unexplained(self, flags: Sequence[Flag]) -> Finding:
+        flag, subject = flags[0], self._subject(flags[0])
+        details = self._details(flags, flag.row, flag.cell)
+        unit = "bits_per_second" if MEASURES[flag.measure] == "bytes" else "flows_per_second"
+        verb = "carries" if subject.type == "port" else "sends" if flag.direction == keys.SENDS else "receives"
+        sort, usual = (
+            keys.CLASSES[flag.traffic_class].replace("_", " "),
+            sentences.usual_rate(details["expected"], unit),
+        )
+        return Finding(
+            "entities",
+            "residual",
+            flag.surprise,
+            "unusual",
+            subject,
+            f"{subject.value} {verb} {sentences.rate(details['observed'], unit)} of {sort} traffic; {usual}",
+            {"direction": "outbound" if verb == "sends" else "inbound"}
+            | details
+            | {"capture_filter": evidence.subject_filter(subject)},
+            severity="info",
+            keys=self._keys(flags),
+        )
+
+    def _details(self, flags: Sequence[Flag], row: int, cell: int) -> dict[str, Any]:
+        length, totals = self.summary.length, self.summary.totals.sum(axis=0)
+        volume = self.summary.cells.volume[cell].astype(np.float64) if cell >= 0 else np.zeros(3)
+        if row >= 0 and cell >= 0 and not volume[0]:  # UDP packets: the estimate that the test used
+            volume[0] = self.baselines.recent[row, :, 0].max()
+        usual = self.baselines.mean[row, :3].astype(np.float64) if row >= 0 else np.zeros(3)
+        strongest = max(flags, key=lambda flag: flag.surprise)
+        return {
+            "traffic_class": keys.CLASSES[flags[0].traffic_class],
+            "observed": rates(*volume, length),
+            "expected": rates(*usual, length),
+            "share_of_traffic": rounded(min(1, float((np.abs(volume - usual) / np.maximum(totals, 1e3)).max()))),
+            "trigger": {
+                "entity": self._subject(strongest).value,
+                "measure": MEASURES[strongest.measure],
+                "basis": strongest.basis,
+                "ratio": rounded(strongest.ratio),
+            },
+        }
+
+    def _subject(self, flag: Flag) -> Subject:
+        return subject_of(flag.entity_type, *self.baselines.key[flag.row, :2])
+
+    def _keys(self, flags: Sequence[Flag]) -> list[str]:
+        return [f"{self.baselines.id[flag.row]:x}" for flag in flags]

@@ -1,0 +1,139 @@
+"""Joins slicing to detection. `detect` and `demo` drive it in process, and `run` hosts it on Kafka."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamdet.alerts.message import Alert
+from streamdet.alerts.rules import Rules
+from streamdet.config import Config
+from streamdet.detect.detector import Detector
+from streamdet.detect.relearning import learning_settings, relearn
+from streamdet.detect.report import SliceReport
+from streamdet.ingest.records import Decoded, Tally
+from streamdet.slicing.clock import NEVER
+from streamdet.slicing.queue import SliceQueue, Summary
+from streamdet.slicing.slicer import FAR_AHEAD, LATE, Part, Slicer, lane, stream_of
+from streamdet.slicing.sources import Sources
+from streamdet.slicing.summary import CountSummary
+
+MAX_STREAMS = 1000
+TOO_MANY_STREAMS = "too_many_streams"
+
+
+@dataclass
+class Lane:
+    queue: SliceQueue = field(default_factory=SliceQueue)
+    detector: Detector = field(default_factory=Detector)
+
+
+@dataclass
+class PipelineState:
+    lanes: dict[str, Lane] = field(default_factory=dict)
+    sources: Sources = field(default_factory=Sources)
+    rules: Rules = field(default_factory=Rules)
+    settings: dict[str, Any] = field(default_factory=dict)  # those under which the models were learned
+
+
+class Pipeline:
+    """The methods that yield reports do their work as they are iterated; exhaust each before the next call."""
+
+    def __init__(self, config: Config, state: PipelineState | None = None) -> None:
+        self.config = config
+        self.state = state or PipelineState()
+        self.dropped = Tally()  # records that reached no slice after the slicer had taken them, under `skipped`
+        self.notes = self._adapt_to_settings()
+
+    def expect(self, sources: Iterable[str]) -> None:
+        self.state.sources.expect(sources)
+
+    def forget_sources(self) -> None:
+        """For state that was learned from other input than will follow."""
+        self.state.sources = Sources()
+
+    def steer(self, rules: Rules) -> None:
+        self.state.rules = rules
+
+    def accept(self, part: Part) -> Iterator[SliceReport]:
+        summaries: list[Summary] = [*part.traffic, *part.counts]
+        names = [lane(summary.stream, isinstance(summary, CountSummary)) for summary in summaries]
+        self.state.sources.update(part.source, part.clocks, names)
+        lanes = self.state.lanes
+        for name in dict.fromkeys(names):
+            if name not in lanes and len(lanes) < 2 * MAX_STREAMS:
+                lanes[name] = Lane()
+            if name in lanes and (time := self.state.sources.fallen_back_to(name)) is not None:
+                lanes[name].queue.fall_back(time)
+        for name, summary in zip(names, summaries, strict=True):
+            if name not in lanes:
+                self._drop([summary], TOO_MANY_STREAMS)
+            elif not lanes[name].queue.add(summary, self.config.slicing):
+                self._drop([summary], LATE)
+        yield from self._release()
+
+    def mark_idle(self, source: str, stream: str | None = None) -> Iterator[SliceReport]:
+        """Stop waiting for `source`, or only for its share of one stream, until it delivers again."""
+        self.state.sources.mark_idle(source, stream)
+        yield from self._release()
+
+    def finish(self, counts_only: bool = False) -> Iterator[SliceReport]:
+        """The input has ended: close every slice."""
+        for name in sorted(self.state.lanes):
+            if not counts_only or name == lane(stream_of(name), counts=True):
+                yield from self._close(name, -NEVER)
+
+    def watermarks(self) -> dict[str, int]:
+        """By stream, the time up to which slices have been scored."""
+        closed = {stream_of(name): each.queue.closed_until for name, each in self.state.lanes.items()}
+        return {stream: time for stream, time in closed.items() if time != NEVER}
+
+    def open_alerts(self) -> list[Alert]:
+        return [incident.alert for each in self.state.lanes.values() for incident in each.detector.incidents.open]
+
+    def _release(self) -> Iterator[SliceReport]:
+        for name in sorted(self.state.lanes):
+            yield from self._close(name, self.state.sources.closable(name))
+
+    def _close(self, name: str, until: int) -> Iterator[SliceReport]:
+        each, sources = self.state.lanes[name], self.state.sources
+        if until == NEVER or not (each.queue.traffic or each.queue.counts):
+            return
+        self._drop(each.queue.drop_after(sources.horizon(name, stopped=until == -NEVER)), FAR_AHEAD)
+        reached = sources.latest(name)
+        for summary in each.queue.release(until, self.config.slicing):
+            # A slice that the data stops in lacks its later flows, and would look like a drop.
+            partial = not isinstance(summary, CountSummary) and summary.start + summary.length > reached
+            yield from each.detector.step(summary, self.config, self.state.rules, partial)
+
+    def _drop(self, summaries: Iterable[Summary], reason: str) -> None:
+        for summary in summaries:
+            rows = 1 if isinstance(summary, CountSummary) else int(summary.histograms[0].sum())
+            if rows:
+                self.dropped.add(Tally(skipped={reason: rows}))
+
+    def _adapt_to_settings(self) -> list[str]:
+        earlier, self.state.settings = self.state.settings, learning_settings(self.config)
+        if not earlier:
+            return []
+        if earlier["slicing"] != self.state.settings["slicing"]:
+            for each in self.state.lanes.values():
+                each.queue = SliceQueue(closed_until=each.queue.closed_until)
+        return relearn([each.detector for each in self.state.lanes.values()], earlier, self.state.settings)
+
+
+def run_in_process(pipeline: Pipeline, decoded: Iterable[Decoded], tally: Tally | None = None) -> Iterator[SliceReport]:
+    """Slice and detect one source. What became of its records is added to `tally`."""
+    pipeline.forget_sources()
+    slicer = Slicer(pipeline.config.slicing, "input")
+
+    def flush() -> Iterator[SliceReport]:
+        part = slicer.cut()
+        if tally is not None:
+            tally.add(part.tally)
+        yield from pipeline.accept(part)
+
+    for piece in decoded:
+        slicer.add(piece)
+        if slicer.due:
+            yield from flush()
+    yield from flush()
