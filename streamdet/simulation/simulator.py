@@ -6,11 +6,11 @@ import numpy as np
 from numpy.random import Generator
 
 from streamdet.ingest.records import ROLE_UNKNOWN, Batch, Decoded, Records, Tally
-from streamdet.simulation.attacks import KINDS, SCRIPTS
+from streamdet.simulation.attacks import KINDS, SCRIPTS, Script
 from streamdet.simulation.background import Background, arrivals
 from streamdet.simulation.population import populate
 from streamdet.simulation.rhythm import Rhythm
-from streamdet.simulation.scenario import Scenario, Truth
+from streamdet.simulation.scenario import Attack, Scenario, Truth
 from streamdet.times import HOUR, MINUTE, SECOND
 
 _BATCH_RECORDS = 50_000
@@ -26,18 +26,21 @@ class Simulation:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         rng = self._rng(_WORLD)
-        population = populate(scenario.hosts, rng)
-        self._background = Background(population, rng)
+        self._population = populate(scenario.hosts, rng)
+        self._background = Background(self._population, rng)
         self._rhythm = Rhythm(scenario.timezone, rng)
-        self._scripts = []
+        self._attacks: list[Attack] = []
         self.truth: list[Truth] = []
-        for number, attack in enumerate(scenario.attacks):
-            if attack.kind not in SCRIPTS:
-                raise ValueError(f"{attack.kind!r} is not one of {', '.join(KINDS)}")
-            script = SCRIPTS[attack.kind](population, self._rng(_CAST, number))
-            start = scenario.start + attack.at
-            self._scripts.append(script)
-            self.truth.append(Truth(attack.kind, start, start + attack.duration, tuple(script.subjects)))
+        for attack in scenario.attacks:
+            self.schedule(attack)
+
+    def schedule(self, attack: Attack) -> None:
+        """Add an attack to the scenario's own."""
+        if attack.kind not in SCRIPTS:
+            raise ValueError(f"{attack.kind!r} is not one of {', '.join(KINDS)}")
+        self._attacks.append(attack)
+        start, subjects = self.scenario.start + attack.at, self._script(len(self.truth)).subjects
+        self.truth.append(Truth(attack.kind, start, start + attack.duration, tuple(subjects)))
 
     def __iter__(self) -> Iterator[Decoded]:
         scenario = self.scenario
@@ -53,7 +56,10 @@ class Simulation:
 
     def between(self, start: int, end: int) -> Decoded:
         """The records that end in this span."""
-        records = Records.concatenate([self._ordinary(start, end), *self._attacks(start, end)])
+        records = self._ordinary(start, end)
+        for number, truth in enumerate(self.truth):
+            if truth.start < end and start < truth.end:
+                records = self._attacked(records, number, start, end)
         records = records.take(np.argsort(records.end, kind="stable"))
         if not self.scenario.two_way:
             records.role[:] = ROLE_UNKNOWN
@@ -64,23 +70,22 @@ class Simulation:
         edges = np.append(np.arange(start, end, MINUTE), end)
         flows = self.scenario.flows_per_minute * np.diff(edges) / MINUTE
         rng = self._rng(_BACKGROUND, start - self.scenario.start)
-        records = Records.concatenate(self._background.between(edges, flows, self._rhythm.at(edges[:-1]), rng))
-        for script, truth in zip(self._scripts, self.truth, strict=True):
-            if script.silenced is not None and truth.start < end and start < truth.end:
-                involved = (records.src == script.silenced).all(axis=1) | (records.dst == script.silenced).all(axis=1)
-                records = records.take(~(involved & (truth.start <= records.end) & (records.end < truth.end)))
-        return records
+        return Records.concatenate(self._background.between(edges, flows, self._rhythm.at(edges[:-1]), rng))
 
-    def _attacks(self, start: int, end: int) -> Iterator[Records]:
-        for number, (script, truth) in enumerate(zip(self._scripts, self.truth, strict=True)):
-            if script.play is None or truth.start >= end or start >= truth.end:
-                continue
-            edges = np.array([max(start, truth.start), min(end, truth.end)])
-            rng = self._rng(_ATTACK, number, start - self.scenario.start)
-            times = arrivals(edges, self.scenario.attacks[number].flows_per_minute * np.diff(edges) / MINUTE, rng)
-            records = script.play(times, (times - truth.start) / (truth.end - truth.start), rng)
-            np.maximum(records.start, truth.start, out=records.start)
-            yield records
+    def _attacked(self, records: Records, number: int, start: int, end: int) -> Records:
+        script, truth = self._script(number), self.truth[number]
+        if script.play is None:
+            involved = (records.src == script.silenced).all(axis=1) | (records.dst == script.silenced).all(axis=1)
+            return records.take(~(involved & (truth.start <= records.end) & (records.end < truth.end)))
+        edges = np.array([max(start, truth.start), min(end, truth.end)])
+        rng = self._rng(_ATTACK, number, start - self.scenario.start)
+        times = arrivals(edges, self._attacks[number].flows_per_minute * np.diff(edges) / MINUTE, rng)
+        hostile = script.play(times, (times - truth.start) / (truth.end - truth.start), rng)
+        np.maximum(hostile.start, truth.start, out=hostile.start)
+        return Records.concatenate([records, hostile])
+
+    def _script(self, number: int) -> Script:
+        return SCRIPTS[self._attacks[number].kind](self._population, self._rng(_CAST, number))
 
     def _rng(self, *purpose: int) -> Generator:
         return np.random.default_rng([self.scenario.seed, *purpose])
