@@ -11,7 +11,7 @@ REGISTERS = 32
 @jit_inline
 def mix(state: np.uint64, value: np.uint64) -> np.uint64:
     """Fold `value` into `state`, with the constants of SplitMix64."""
-    bits = (state ^ value) + np.uint64(0x9E3779B97F4A7C15)
+    bits = (state + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) + value
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
@@ -21,7 +21,7 @@ def mix(state: np.uint64, value: np.uint64) -> np.uint64:
 def hash_pairs(first: U64, second: U64) -> U64:
     hashes = np.empty(len(first), np.uint64)
     for i in range(len(first)):
-        hashes[i] = mix(mix(first[i], np.uint64(0)), second[i])
+        hashes[i] = mix(first[i], second[i])
     return hashes
 
 

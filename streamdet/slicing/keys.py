@@ -93,7 +93,7 @@ def split_tags(tags: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 @jit_inline
 def cell_id(high: np.uint64, low: np.uint64, cell_tag: np.uint64) -> np.uint64:
-    return mix(mix(high, np.uint64(0)) + cell_tag, low)
+    return mix(mix(high, low), cell_tag)
 
 
 @jit_inline

@@ -91,7 +91,7 @@ def _fingerprints(
     hashes = np.empty(len(start), np.uint64)
     for i in range(len(start)):
         ports = np.uint64(np.int64(src_port[i]) << 24 | np.int64(dst_port[i]) << 8 | role[i])
-        hosts = mix(mix(src[i, 0] + ports, src[i, 1]) + dst[i, 0], dst[i, 1])
+        hosts = mix(mix(src[i, 0], src[i, 1]) + ports, mix(dst[i, 0], dst[i, 1]))
         times = mix(np.uint64(start[i] * 31 + size[i]), np.uint64(end[i] << 1))
         hashes[i] = mix(hosts + shape[i], times + np.uint64(volume[i, 0] << 32 ^ volume[i, 1]))
     return hashes
