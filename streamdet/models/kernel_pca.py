@@ -138,7 +138,8 @@ class KernelPCA:
         """The model's own leading components, for `match_components`."""
         variances = self.variances
         noise = float(variances[min(rank, len(variances) - 1)]) if len(variances) > min(rank, self.max_rank - 1) else 0
-        return Components(self.svd.components[:rank], variances[:rank], noise, samples or self.svd.weight)
+        samples = samples or self.svd.weight
+        return Components(self.svd.components[:rank], variances[:rank], noise, samples, total=self.total_variance)
 
     def kept_after(self, elapsed: float) -> float:
         """The share of its weight that a row keeps."""

@@ -6,12 +6,14 @@ Both fits must lie in one space. For kernel components, fit the `images` that on
 """
 
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Self
 
 import numpy as np
 
 from streamdet.arrays import Floats, Ints, Mask
 
+_FEW = 5  # trying every pairing of so few takes far less time than importing the Hungarian algorithm
 _NEAR_EQUAL = 1.3  # variances within this ratio span one subspace, inside which components may turn freely
 _NEW_DIRECTION = 45.0  # degrees
 _NEW_VARIANCE = 2.0  # times what the other fit has in that direction
@@ -24,6 +26,7 @@ class Components:
     noise: float  # the most variance that any direction outside them has
     samples: float  # the effective number of rows behind the fit
     errors: Floats | None = None  # each component's error variance, where known
+    total: float = 0.0  # the variance in all directions together
 
     @classmethod
     def fit(cls, rows: Floats, weights: Floats | None = None, *, rank: int) -> Self:
@@ -33,7 +36,8 @@ class Components:
         variances, vectors = np.linalg.eigh(scaled.T @ scaled)
         variances, vectors = np.maximum(variances[::-1], 0), vectors.T[::-1]
         noise = float(variances[rank]) if rank < len(variances) else 0.0
-        return cls(np.ascontiguousarray(vectors[:rank]), variances[:rank].copy(), noise, 1 / float(share @ share))
+        samples, total = 1 / float(share @ share), float(variances.sum())
+        return cls(np.ascontiguousarray(vectors[:rank]), variances[:rank].copy(), noise, samples, total=total)
 
 
 @dataclass(eq=False)
@@ -53,9 +57,16 @@ class Matching:
 
 def pair_components(earlier: Floats, later: Floats) -> Ints:
     """For each row of `later`, its partner in `earlier` or -1, such that the sum of |cos| is greatest."""
+    cosines = np.abs(later @ earlier.T)
+    if 0 < (size := max(cosines.shape)) <= _FEW:
+        square = np.pad(cosines, [(0, size - side) for side in cosines.shape])
+        orders = np.array(list(permutations(range(size))))
+        best = orders[square[np.arange(size), orders].sum(axis=1).argmax(), : len(later)]
+        return np.where(best < len(earlier), best, -1)
+
     from scipy.optimize import linear_sum_assignment
 
-    paired, partners = linear_sum_assignment(np.abs(later @ earlier.T), maximize=True)
+    paired, partners = linear_sum_assignment(cosines, maximize=True)
     pairing = np.full(len(later), -1)
     pairing[paired] = partners
     return pairing

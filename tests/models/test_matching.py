@@ -21,7 +21,7 @@ def turned(vectors, first, second, degrees):
     return result
 
 
-@pytest.mark.parametrize(("before", "after"), [(1, 1), (3, 3), (6, 6), (3, 5), (5, 2)])
+@pytest.mark.parametrize(("before", "after"), [(1, 1), (3, 3), (6, 6), (3, 5), (5, 2), (7, 4), (4, 6)])
 def test_the_pairing_is_the_best_of_all(before, after):
     rng = np.random.default_rng(before * after)
     for _ in range(10):
