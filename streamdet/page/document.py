@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import re
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -57,10 +59,17 @@ def render(page: Literal["detection", "analysis"], data: object | None) -> Docum
         style=style,
         body=_asset(f"{page}.html"),
         data=to_json(data).decode().replace("<", r"\u003c"),  # so that no name can close the element
-        library=library,
+        library=_unused_styles() + library,
         script=script,
     )
     return Document(html, policy)
+
+
+@cache
+def _unused_styles() -> str:
+    """plotly.js adds a style sheet for maps, which the policy would refuse, unless the sheet's id is already taken."""
+    ids = re.findall(rb'getElementById\("([0-9a-f]{64})"\)', chart_library())
+    return "".join(f'<template id="{name.decode()}"></template>' for name in ids)
 
 
 def _asset(name: str) -> str:

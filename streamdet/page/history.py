@@ -6,7 +6,7 @@ from typing import Any
 from streamdet.alerts.message import Alert
 from streamdet.detect.report import SliceReport
 from streamdet.page.incidents import IncidentLog
-from streamdet.page.timeline import Timeline
+from streamdet.page.timeline import Timeline, key_of
 
 MAX_STREAMS = 256  # with charts; incidents are listed for any number
 
@@ -23,10 +23,11 @@ class History:
     def add(self, report: SliceReport) -> None:
         """Remember a slice and its alerts."""
         with self._lock:
-            if report.stream not in self._timelines and len(self._timelines) < MAX_STREAMS:
-                self._timelines[report.stream] = Timeline(report)
-            if report.stream in self._timelines:
-                self._timelines[report.stream].add(report)
+            key = key_of(report)
+            if key not in self._timelines and len(self._timelines) < MAX_STREAMS:
+                self._timelines[key] = Timeline(report)
+            if key in self._timelines:
+                self._timelines[key].add(report)
             for alert in report.alerts:
                 self._incidents.add(alert)
 
@@ -43,9 +44,9 @@ class History:
                 "forgotten": self._incidents.forgotten,
             }
 
-    def stream(self, name: str) -> dict[str, Any] | None:
+    def stream(self, key: str) -> dict[str, Any] | None:
         with self._lock:
-            return self._timelines[name].charts() if name in self._timelines else None
+            return self._timelines[key].charts() if key in self._timelines else None
 
     def incident(self, incident_id: str) -> dict[str, Any] | None:
         with self._lock:

@@ -11,7 +11,7 @@ def write_detection_report(history: History, path: str | Path) -> None:
     overview = history.overview()
     data = {
         "overview": overview,
-        "streams": [history.stream(stream["name"]) for stream in overview["streams"]],
+        "streams": [history.stream(stream["key"]) for stream in overview["streams"]],
         "incidents": [history.incident(incident["id"]) for incident in overview["incidents"]],
     }
     Path(path).write_bytes(render("detection", data).html.encode())

@@ -19,7 +19,7 @@ def add_routes(app: web.Application, history: History) -> None:
         "/": _page,
         f"/page/{CHART_LIBRARY}": _library,
         "/page/overview": lambda request: _json(history.overview()),
-        "/page/stream": lambda request: _json(history.stream(request.query.get("name", ""))),
+        "/page/stream": lambda request: _json(history.stream(request.query.get("key", ""))),
         "/page/incident": lambda request: _json(history.incident(request.query.get("id", ""))),
     }
     for path, answer in answers.items():

@@ -33,6 +33,10 @@ class Series:
         if len(self.notes) > self._limit:
             self._thin()
 
+    def drop_from(self, time: float) -> None:
+        kept = int(np.searchsorted(self.table()[:, 0], time))
+        del self._points[3 * kept :], self.notes[kept:]
+
     def table(self) -> Floats:
         """Rows of time, value and reference."""
         return np.array(self._points).reshape(-1, 3)

@@ -22,6 +22,11 @@ _CLOSE_UPS = 40  # the latest warnings keep every slice around their opening
 _CLOSE_UP_SLICES = 15  # on either side
 
 
+def key_of(report: SliceReport) -> str:
+    """Traffic and count windows may share a stream's name, but not its charts."""
+    return f"{'counts' if report.counts else 'traffic'}:{report.stream}"
+
+
 class Timeline:
     def __init__(self, first: SliceReport) -> None:
         self.latest = first
@@ -38,7 +43,7 @@ class Timeline:
 
     def add(self, report: SliceReport) -> None:
         if self._slices and report.start <= self.latest.start:
-            return  # a restarted detector repeats the slices since its checkpoint
+            self._go_back(report)
         self.latest = report
         self._slices += 1
         time, length = report.start / MILLISECOND, report.length / MILLISECOND
@@ -51,6 +56,17 @@ class Timeline:
         self._add_measures(time, report)
         self._add_scores(time, report)
         self._add_fits(time, report)
+
+    def _go_back(self, report: SliceReport) -> None:
+        """A restarted detector repeats the slices since its checkpoint, and a stream's clock may be set back."""
+        time = report.start / MILLISECOND
+        for series in self._score, *self._measures.values(), *self._tests.values(), *self._matching.values():
+            series.drop_from(time)
+        self._gaps = deque(((start, min(end, time)) for start, end in self._gaps if start < time), _MAX_GAPS)
+        self._slices = max(0, self._slices - 1 - (self.latest.start - report.start) // report.length)
+        self._start = min(self._start, report.start)
+        if self._warm_from is not None and self._warm_from >= time:
+            self._warm_from = None
 
     def _add_measures(self, time: float, report: SliceReport) -> None:
         for name, value in report.observed.items():
@@ -85,7 +101,9 @@ class Timeline:
     def overview(self) -> dict[str, Any]:
         latest = self.latest
         return {
+            "key": key_of(latest),
             "name": latest.stream,
+            "counts": latest.counts,
             "start": self._start / MILLISECOND,
             "end": (latest.start + latest.length) / MILLISECOND,
             "slice": latest.length / MILLISECOND,

@@ -6,12 +6,17 @@ const state = {
   // What the source said
   overview: null, stream: null, details: null, detailsOf: null,
   // What the reader chose
-  streamName: null, incidentId: null, measure: null, test: null, view: null,
+  streamKey: null, incidentId: null, measure: null, test: null, view: null,
   last: Infinity, zoom: null, logarithmic: false, listed: LIST_STEP,
 };
 
 const streamNames = () => new Set([...state.overview.streams.map(({ name }) => name), ...state.overview.incidents.map(({ stream }) => stream)]);
-const chartedStream = (name) => state.overview.streams.find((stream) => stream.name === name)?.name;
+
+/** Where traffic and count windows share a name, the subject tells them apart. */
+function streamOf(incident) {
+  const namesakes = state.overview.streams.filter(({ name }) => name === incident?.stream);
+  return namesakes.find(({ counts }) => counts === (incident.subject.type === "counter")) ?? namesakes[0];
+}
 
 function noChartsReason() {
   if (!source.live) return "The input held no complete slice.";
@@ -60,12 +65,13 @@ function showHeading() {
   fill(byId("title"), title);
   fill(byId("notice"), notice);
   byId("notice").hidden = !notice;
+  const options = streams.map(({ key, name, counts }) => [key, `${counts ? "Counters" : "Traffic"}: ${name}`]);
   const switchZone = () => {
     clock.local = !clock.local;
     show();
   };
   fill(byId("top-controls"),
-    choice("Stream", streams.map(({ name }) => [name, `Stream: ${name}`]), state.streamName, (streamName) => update({ streamName }), true),
+    choice("Stream", options, state.streamKey, (streamKey) => update({ streamKey }), true),
     button("Local time", switchZone, { "aria-pressed": clock.local }));
   fill(byId("tiles"), incidentTile(), trafficTile(), detectorTile(), timeTile());
 }
@@ -79,16 +85,17 @@ function show() {
 async function load() {
   if (!selectedIncident()) state.incidentId = listedIncidents()[0]?.id ?? state.incidentId;
   const incident = selectedIncident();
-  state.streamName = chartedStream(state.streamName) ?? chartedStream(incident?.stream) ?? state.overview.streams[0]?.name;
-  const stream = state.overview.streams.find(({ name }) => name === state.streamName);
+  const { streams } = state.overview;
+  const stream = streams.find(({ key }) => key === state.streamKey) ?? streamOf(incident) ?? streams[0];
+  state.streamKey = stream?.key;
   const version = incident && `${incident.id}/${incident.sequence}`;
-  const current = stream?.name === state.stream?.name && stream?.end === state.stream?.end;
+  const current = stream?.key === state.stream?.key && stream?.end === state.stream?.end;
   const [charts, details] = await Promise.all([
-    current ? state.stream : stream && source.stream(stream.name),
+    current ? state.stream : stream && source.stream(stream.key),
     version === state.detailsOf ? state.details : incident && source.incident(incident.id),
   ]);
-  if (stream?.name === state.streamName) {
-    if (charts?.name !== state.stream?.name) state.zoom = null;
+  if (stream?.key === state.streamKey) {
+    if (charts?.key !== state.stream?.key) state.zoom = null;
     state.stream = charts;
   }
   if (incident?.id === state.incidentId) Object.assign(state, { details, detailsOf: version });

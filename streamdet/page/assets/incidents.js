@@ -23,7 +23,7 @@ const selectedIncident = () => state.overview.incidents.find(({ id }) => id === 
 async function selectIncident(id) {
   history.replaceState(null, "", `#${encodeURIComponent(id)}`);
   state.incidentId = id;
-  await update({ streamName: chartedStream(selectedIncident()?.stream) ?? state.streamName });
+  await update({ streamKey: streamOf(selectedIncident())?.key ?? state.streamKey });
   byId("incident").scrollTop = 0;
 }
 

@@ -12,7 +12,7 @@ function showModel() {
   showSpectrum(fit);
   showMatching(fit.matching);
   const rows = fit.labels.slice(0, fit.rank).map((text, index) => [index + 1, percent(fit.spectrum[index] ?? 0), text]);
-  fill(byId("components"), rows.length > 0 && table([["Component"], ["Variance", "number"], ["Consists of", "prose"]], rows));
+  fill(byId("components"), rows.length > 0 && table([["Component", "number"], ["Variance", "number"], ["Consists of", "prose"]], rows));
 }
 
 function showSpectrum({ view, spectrum, rank, labels }) {
@@ -44,7 +44,7 @@ function showMatching(matching) {
       z: cells((index, component) => matching.drift[index][component] ?? null),
       zmin: 0, zmax: 90, hoverongaps: false, ygap: 2,
       colorscale: [[0, colour("selected")], [0.5, colour("accent")], [1, colour("critical")]],
-      colorbar: { thickness: 8, outlinewidth: 0, tickvals: [0, 45, 90], ticksuffix: "°" },
+      showscale: false,
       ...hover(cells(describe)),
     },
     {

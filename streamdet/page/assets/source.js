@@ -10,13 +10,13 @@ const source = embedded
   ? {
     live: false,
     overview: async () => embedded.overview,
-    stream: async (name) => embedded.streams.find((stream) => stream.name === name),
+    stream: async (key) => embedded.streams.find((stream) => stream.key === key),
     incident: async (id) => embedded.incidents[embedded.overview.incidents.findIndex((incident) => incident.id === id)],
   }
   : {
     live: true,
     overview: () => fetchJson("overview"),
-    stream: (name) => fetchJson("stream", { name }),
+    stream: (key) => fetchJson("stream", { key }),
     incident: (id) => fetchJson("incident", { id }),
   };
 

@@ -2,7 +2,7 @@
 
 const MARKERS = { critical: "diamond", warning: "triangle-down", info: "circle" };
 const SPANS = [[3600e3, "1 h"], [86400e3, "1 d"], [7 * 86400e3, "7 d"]];
-const LOWEST_SCORE = 0.1; // where the logarithmic axis ends
+const SCORE_TICKS = [0, 1, 3, 10, 30, 100, 300, 1000];
 
 function shownSpan() {
   const { start, end } = state.stream;
@@ -36,9 +36,9 @@ function pointsInView(series) {
 /** A slice is drawn at its middle, so that it lies within the incident that it belongs to. */
 const middle = (time) => wallTime(time + state.stream.slice / 2);
 
-function lines(points, names, describe, floor = -Infinity) {
+function lines(points, names, describe, place = (value) => value) {
   const x = points.map((point) => middle(point.time));
-  const y = (field) => points.map((point) => (point[field] === null ? null : Math.max(point[field], floor)));
+  const y = (field) => points.map((point) => (point[field] === null ? null : place(point[field])));
   const texts = points.map(({ time, value, reference }) =>
     `${dateAndTime(time)}<br>${names[0]}: <b>${describe(value)}</b><br>${names[1]}: ${describe(reference)}`);
   return [
@@ -86,7 +86,7 @@ function drawOverTime(id, traces, yaxis) {
   draw(id, [...traces.map((trace) => ({ ...trace, yaxis: "y2" })), ...marks, { x: [], y: [], showlegend: false }], {
     xaxis: timeAxis(),
     yaxis: axis({ range: [0, 1], visible: false }),
-    yaxis2: axis({ overlaying: "y", ...yaxis }),
+    yaxis2: axis({ overlaying: "y", tickmode: "auto", ticklabelstandoff: 4, ...yaxis }),
     hovermode: "closest",
     hoverdistance: 40,
     showlegend: true,
@@ -94,10 +94,10 @@ function drawOverTime(id, traces, yaxis) {
 }
 
 /** Leaves room at the top for the incidents' markers. */
-function valueRange(points, logarithmic, floor = 0) {
+function valueRange(points, logarithmic) {
   const values = points.flatMap((point) => [point.value, point.reference]).filter((value) => value !== null);
   if (!logarithmic) return [Math.min(0, ...values), Math.max(0, ...values) * 1.14 || 1];
-  const exponents = values.map((value) => Math.log10(Math.max(value, floor))).filter(Number.isFinite);
+  const exponents = values.map(Math.log10).filter(Number.isFinite);
   const [low, high] = exponents.length ? [Math.min(...exponents), Math.max(...exponents)] : [0, 1];
   return [low - 0.05, high + 0.14 * (high - low) + 0.05];
 }
@@ -146,8 +146,13 @@ function showScores() {
   ]);
   const chosen = tests.has(state.test) ? state.test : "All tests";
   const points = pointsInView(tests.get(chosen));
-  drawOverTime("scores", lines(points, ["Score", "Threshold"], figure, LOWEST_SCORE), {
-    type: "log", range: valueRange(points, true, LOWEST_SCORE), dtick: 1, title: { text: label(chosen), standoff: 8 },
+  const place = (score) => Math.asinh(Math.max(score, 0)); // a flood's score must not flatten the threshold
+  drawOverTime("scores", lines(points, ["Score", "Threshold"], figure, place), {
+    range: [0, place(valueRange(points, false)[1]) * 1.1],
+    tickmode: "array",
+    tickvals: SCORE_TICKS.map(place),
+    ticktext: SCORE_TICKS.map(String),
+    title: { text: label(chosen), standoff: 8 },
   });
   const columns = [["Test"], ["Latest", "number"], ["Highest", "number"], ["Threshold", "number"]];
   fill(byId("tests"), table(columns, [...tests].map(([name, series]) => testRow(name, series, name === chosen))));
