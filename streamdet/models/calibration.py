@@ -23,17 +23,18 @@ _EXTREME = 3.0
 _RUN_STRIDE = 32
 
 
-@dataclass
+@dataclass(eq=False)
 class TailCalibrator:
     """Call `surprise(score)`, then `learn(score)`, once a slice.
 
     Ordinary scores are ranked among the last `capacity`. The highest follow a generalised Pareto tail, averaged over
     every shape and scale that could have produced them, so a short history gives cautious answers.
-    The logarithm of a score that spans orders of magnitude calibrates more sharply than the score itself.
+    The answers are sharpest for scores whose tail is near exponential: prefer a distance to its square.
     """
 
     capacity: int = 2048
     min_scale: float = 0.0  # the tail is taken to be at least this wide, however alike the scores have been
+    max_shape: float = 1.0  # the heaviest tail considered: 0 is exponential, and 1 has no mean
 
     history: Floats = field(default_factory=lambda: np.zeros(0))
     recent: list[float] = field(default_factory=list)  # learned since the last fit
@@ -77,7 +78,8 @@ class TailCalibrator:
         self.origin = float(ordered[start])
         excesses = ordered[ordered > self.origin + 1e-9 * abs(self.origin)] - self.origin
         self.scale = self._typical_excess(excesses, ordered)
-        tail_chances = (len(excesses) + 1) / (size + 1) * _tail_chances(self._widened(excesses) / self.scale)
+        beyond = _tail_chances(self._widened(excesses) / self.scale, self.max_shape)
+        tail_chances = (len(excesses) + 1) / (size + 1) * beyond
 
         ranks = size - np.geomspace(size, size - start, _BODY_KNOTS).round().astype(np.int64)
         body = np.unique(ordered[ranks])
@@ -98,20 +100,28 @@ class TailCalibrator:
         return excesses * max(1.0, self.min_scale / float(excesses[len(excesses) // 2]))
 
 
-def _tail_chances(excesses: Floats) -> Floats:
+def _tail_chances(excesses: Floats, max_shape: float) -> Floats:
     """The chance that a further excess passes each of `_KNOTS`, given excesses whose median is about 1."""
     log_scales = _SCALE_STEPS * min(3.5, 7 / (len(excesses) + 1) ** 0.5)
     scales = np.exp(log_scales)[:, None] * _SHAPES / (2**_SHAPES - 1)  # (shapes, scales, 1)
     densities = _survival(excesses / scales, 1 + _SHAPES) / scales + _ANOMALY_DENSITY / (1 + excesses)
     log_posterior = np.log(densities).sum(axis=2) - 0.5 * (log_scales / 1.5) ** 2
-    posterior = np.exp(log_posterior - log_posterior.max()) * _SHAPE_PRIOR + 1e-30
+    allowed = _SHAPES[:, 0] <= max(max_shape, 0) + 1e-3
+    log_posterior = np.where(allowed, log_posterior, -np.inf)
+    posterior = (np.exp(log_posterior - log_posterior.max()) * _SHAPE_PRIOR + 1e-30) * allowed
     return np.tensordot(posterior / posterior.sum(), _survival(_KNOTS / scales, 1.0), axes=2)
 
 
 def _survival(excesses: Floats, power: Floats | float) -> Floats:
     """Of the generalised Pareto law of each shape. Raised to 1 + shape, it is the density."""
-    result: Floats = np.exp(np.maximum(np.log(np.maximum(1 + _SHAPES * excesses, 1e-20)) * (-power / _SHAPES), -200))
+    result: Floats = np.exp(-_soft_cap(np.log(np.maximum(1 + _SHAPES * excesses, 1e-40)) * (power / _SHAPES)))
     return result
+
+
+def _soft_cap(exponents: Floats) -> Floats:
+    """Past 100 they grow by their logarithm, so that a light tail keeps falling and never underflows to zero."""
+    capped: Floats = np.minimum(exponents, 100) + np.log(np.maximum(exponents - 99, 1))
+    return capped
 
 
 def _interpolate(x: float, xs: list[float], ys: list[float]) -> float:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from streamdet.arrays import Floats, Ints, Mask
+from streamdet.arrays import Floats, Mask
+from streamdet.models.validation import as_rows, as_weights, require_learned
 
 # Directions whose variance is below this share of the largest are rounding error.
 _NEGLIGIBLE = 1e-13
@@ -21,7 +23,7 @@ def knee(singular_values: Floats) -> int:
     return max(1, int(np.argmax(chord - singular_values)))
 
 
-@dataclass
+@dataclass(eq=False)
 class IncrementalSVD:
     """The leading right singular vectors of all rows learned so far.
 
@@ -67,14 +69,12 @@ class IncrementalSVD:
         kept = float(self.spectrum[: self.rank if rank is None else rank].sum())
         return max(0.0, 1 - kept) ** 0.5 if self.energy else 0.0
 
-    def learn(self, rows: Floats, weights: Floats | None = None, elapsed: float | None = None) -> None:
+    def learn(self, rows: ArrayLike, weights: ArrayLike | None = None, elapsed: float | None = None) -> None:
         """Add rows. A weight counts as that many copies. Earlier rows age by `elapsed`, by default one for each row."""
-        rows = self._checked(rows)
-        weights = np.ones(len(rows)) if weights is None else np.asarray(weights, dtype=np.float64)
-        if weights.shape != (len(rows),) or not np.isfinite(weights).all() or (weights < 0).any():
-            raise ValueError("`weights` must hold one finite, non-negative number for each row")
-        if not np.isfinite(rows).all():
-            raise ValueError("`rows` must be finite; fill missing values first")
+        rows = as_rows(rows, self.mean.size or None)
+        weights = as_weights(weights, len(rows))
+        if not weights.any():
+            return
         if not self.mean.size:
             self.mean, self.components = np.zeros(rows.shape[1]), np.zeros((0, rows.shape[1]))
         self._forget(len(rows) if elapsed is None else elapsed)
@@ -82,16 +82,16 @@ class IncrementalSVD:
         for first in range(0, len(rows), piece):
             self._absorb(rows[first : first + piece], weights[first : first + piece])
 
-    def transform(self, rows: Floats) -> Floats:
+    def transform(self, rows: ArrayLike) -> Floats:
         """The coordinates of each row along `basis`."""
         return self._centre(rows) @ self.basis.T
 
-    def residuals(self, rows: Floats) -> Floats:
+    def residuals(self, rows: ArrayLike) -> Floats:
         """What is left of each row once its normal part is taken away."""
         centred = self._centre(rows)
         return centred - (centred @ self.basis.T) @ self.basis
 
-    def score(self, rows: Floats) -> Floats:
+    def score(self, rows: ArrayLike) -> Floats:
         """The squared length of each row's residual."""
         residuals = self.residuals(rows)
         scores: Floats = np.einsum("ij,ij->i", residuals, residuals)
@@ -108,26 +108,9 @@ class IncrementalSVD:
         factors = np.linalg.solve(seen @ seen.T + noise * np.eye(len(seen)), seen @ (row - self.mean)[known])
         return np.where(known, row, self.mean + factors @ loadings)
 
-    def rearrange(self, sources: Ints) -> None:
-        """Make column `i` what column `sources[i]` was. A source of -1 is a new column that has always been zero."""
-        if not self.mean.size:
-            return
-        factor = self.singular_values[:, None] * self.components
-        moved = np.where(sources >= 0, factor[:, sources], 0.0)
-        self.mean = np.where(sources >= 0, self.mean[sources], 0.0)
-        self.energy = max(0.0, self.energy - float(np.vdot(factor, factor) - np.vdot(moved, moved)))
-        self._factorise(moved)
-
-    def _checked(self, rows: Floats) -> Floats:
-        rows = np.asarray(rows, dtype=np.float64)
-        if rows.ndim != 2 or not rows.shape[1] or (self.mean.size and rows.shape[1] != self.mean.size):
-            raise ValueError(f"`rows` must have the shape (n, {self.mean.size or 'columns'}), not {rows.shape}")
-        return rows
-
-    def _centre(self, rows: Floats) -> Floats:
-        if not self.mean.size:
-            raise ValueError("the model has not learned any rows yet")
-        return self._checked(rows) - self.mean
+    def _centre(self, rows: ArrayLike) -> Floats:
+        require_learned(self.mean.size > 0)
+        return as_rows(rows, self.mean.size) - self.mean
 
     def _forget(self, elapsed: float) -> None:
         if self.half_life is not None:
