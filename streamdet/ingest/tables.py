@@ -4,12 +4,15 @@ import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from streamdet.errors import UserError
-from streamdet.ingest.sources import open_source
+from streamdet.ingest.limits import MAX_MESSAGE_BYTES
+from streamdet.ingest.sources import Source, open_source
 
 DELIMITERS = "\t;|, "  # the comma comes late, since it may be a decimal mark; a space stands for any run of spaces
 TIME_NAMES = ("time", "timestamp", "datetime", "date_time", "time_stamp", "ts", "epoch", "window_start", "date")
@@ -35,23 +38,56 @@ class Layout:
 @dataclass
 class Table:
     layout: Layout
-    rows: list[list[str]]  # without blank rows; their lengths may differ
-    lines: list[int]  # where each row starts in the file, from 1
+    rows: Iterator[tuple[int, list[str]]]  # the line number and the cells of each row of data; lengths may differ
 
 
-def read_table(path: str | Path, decimal_mark: str | None = None) -> Table:
-    """A whole table as text cells; `parse_number` reads them. `-` is standard input."""
+@contextmanager
+def open_table(path: str | Path, decimal_mark: str | None = None) -> Iterator[Table]:
+    """A table as text cells, read as they are asked for; `parse_number` reads a cell. `-` is standard input."""
     with open_source(path) as source:
-        data = b"".join(iter(source.read, b""))
+        blocks = _blocks_of_lines(source)
+        head: list[str] = []
+        while len(head) < _SAMPLE_LINES and (block := next(blocks, None)) is not None:
+            head += block
+        layout = find_layout(head, decimal_mark)
+        if layout is None:
+            raise UserError(f"{source.name}: holds no rows of data")
+        yield Table(layout, _numbered_rows(chain([head[layout.lines_above :]], blocks), layout))
+
+
+def _blocks_of_lines(source: Source) -> Iterator[list[str]]:
+    data = source.read()
+    refuse_other_than_text(data, source.name)
+    while more := source.read():
+        end = whole_rows_end(data, len(data))
+        if len(data) - end > MAX_MESSAGE_BYTES:
+            raise UserError(f"{source.name}: a line is longer than {MAX_MESSAGE_BYTES >> 20} MB")
+        yield split_lines(data[:end])
+        data = data[end:] + more
     if source.cut_off:
         raise UserError(f"{source.name}: the compressed data is cut off")
-    refuse_other_than_text(data, source.name)
-    lines = split_lines(data)
-    layout = find_layout(lines, decimal_mark)
-    if layout is None:
-        raise UserError(f"{source.name}: holds no rows of data")
-    rows = list(split_rows(lines[layout.lines_above :], layout.delimiter))
-    return Table(layout, [cells for _, cells in rows], [layout.lines_above + index + 1 for index, _ in rows])
+    yield split_lines(data)
+
+
+def _numbered_rows(blocks: Iterable[list[str]], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    first = layout.lines_above + 1
+    for lines in blocks:
+        for index, cells in split_rows(lines, layout.delimiter):
+            yield first + index, cells
+        first += len(lines)
+
+
+def whole_lines_end(data: bytes, size: int) -> int:
+    return data.rfind(b"\n", 0, size) + 1 or data.rfind(b"\r", 0, max(size - 1, 0)) + 1
+
+
+def whole_rows_end(data: bytes, size: int) -> int:
+    """Like `whole_lines_end`, but before a quoted cell that goes on in the next line."""
+    end = whole_lines_end(data, size)
+    quote = data.rfind(b'"', 0, end)
+    if quote >= 0 and data.count(b"\n", quote, end) < _LINES_IN_A_CELL and data.count(b'"', 0, end) % 2:
+        return whole_lines_end(data, quote)
+    return end
 
 
 def refuse_other_than_text(head: bytes, name: str) -> None:
