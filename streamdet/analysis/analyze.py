@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamdet.analysis.cells import Texts
 from streamdet.analysis.clusters import KMeansFit
 from streamdet.analysis.components import KernelPcaFit, PcaFit
 from streamdet.analysis.features import MAX_CATEGORIES, Features, Matrix
@@ -11,7 +12,7 @@ from streamdet.analysis.fit import Fit
 from streamdet.analysis.result import Analysis, ColumnReading, Sample, TopRow
 from streamdet.analysis.roles import Column
 from streamdet.analysis.settings import Settings
-from streamdet.analysis.table import Table, Texts
+from streamdet.analysis.table import Table
 from streamdet.arrays import Floats, Ints
 from streamdet.errors import UserError
 
@@ -36,8 +37,8 @@ class Outcome:
 
 def analyze(table: Table, training: Table | None, columns: list[Column], settings: Settings) -> Outcome:
     """Without a `training` table, the rows are judged against each other."""
-    used = ~np.isnan((training or table).numbers).all(axis=0)
-    table, training = table.with_numbers(used), training and training.with_numbers(used)
+    used = (training or table).columns_with_values
+    table, training = table.with_numbers(used), training.with_numbers(used) if training else None
     if (training or table).rows < 2:
         raise UserError(f"{(training or table).name} has one row; learning what is ordinary takes more")
     features = Features(training or table, settings.scale)
@@ -45,7 +46,7 @@ def analyze(table: Table, training: Table | None, columns: list[Column], setting
     matrix = features.matrix(table)
     scores = fit.score_all(matrix)
 
-    threshold = settings.threshold and settings.threshold.value
+    threshold = settings.threshold.value if settings.threshold else None
     if settings.threshold and settings.threshold.is_percentile:
         usual = fit.score_all(features.training_matrix) if training else scores
         threshold = float(np.percentile(usual, settings.threshold.value))
@@ -55,7 +56,7 @@ def analyze(table: Table, training: Table | None, columns: list[Column], setting
     analysis = Analysis(
         table=table.name,
         rows=table.rows,
-        training_table=training and training.name,
+        training_table=training.name if training else None,
         training_rows=features.training.rows,
         method=settings.method,
         columns=_readings(columns, features, used.tolist()),

@@ -48,7 +48,7 @@ class KMeansFit(Fit):
 
     def coordinates(self, rows: Floats) -> Floats:
         """Clusters are numbered from 1, the largest first."""
-        return nearest_centres(rows, self._centres)[0][:, None] + 1.0
+        return nearest_centres(rows, self._centres)[0][:, None].astype(np.float64) + 1
 
 
 def _trials(ks: list[int], models: list[KMeans], training: Matrix) -> list[Trial]:

@@ -12,6 +12,7 @@ from streamdet.arrays import Floats
 from streamdet.errors import UserError
 from streamdet.models.clustering import nearest_centres
 from streamdet.models.kernel_pca import KernelPCA
+from streamdet.models.kernels import squared_lengths
 from streamdet.models.svd import IncrementalSVD, knee
 
 _EXACT_COLUMNS = 512  # a wider table has only its leading components tracked
@@ -37,6 +38,18 @@ class _ComponentFit(Fit):
         self.spectrum = Spectrum(values.tolist(), errors.tolist(), bend, rank or bend)
         return self.spectrum.rank
 
+    def _weigh_coordinates(self, variances: Floats, rank: int, settings: Settings) -> None:
+        """A residual alone misses a row that lies far out along a component, or that has pulled one towards itself.
+
+        So by default each coordinate counts too, shrunk to the spread of the strongest direction of the residuals.
+        """
+        self._counted, self._unit = np.zeros(rank), 1.0
+        self.notes = [f"A score is the length of a row's residual at rank {rank}."]
+        if settings.scale == "auto":
+            spreads = np.sqrt(np.append(variances, 1e-6 * variances[-1]))
+            self._counted, self._unit = spreads[rank] / spreads[:rank], float(spreads[rank])
+            self.notes = [f"A score is a row's distance, in deviations, from the fit of rank {rank} and along it."]
+
     def factors(self, rows: Floats, names: list[str]) -> list[Factor]:
         patterns = self.coordinates(rows)[:, :_FACTORS_SHOWN]
         factors = []
@@ -58,20 +71,11 @@ class PcaFit(_ComponentFit):
         for block in training.blocks():
             svd.learn(training[block])
         svd.rank = self._read_spectrum(svd.spectrum, min(tracked, columns), settings.rank)
-
-        # A residual alone misses a row that lies far out along a component, or that has pulled one towards itself.
-        # So each coordinate counts too, shrunk to the spread of the strongest direction among the residuals.
-        self._counted, self._unit = np.zeros(svd.rank), 1.0
-        self.notes = [f"A score is the length of a row's residual at rank {svd.rank}."]
-        if settings.scale == "auto":
-            spreads = np.sqrt(np.append(svd.variances, 1e-6 * svd.variances[-1]))
-            self._counted = spreads[svd.rank] / spreads[: svd.rank]
-            self._unit = float(spreads[svd.rank])
-            self.notes = [f"A score is a row's distance, in deviations, from the fit of rank {svd.rank} and along it."]
+        self._weigh_coordinates(svd.variances, svd.rank, settings)
 
     def score(self, rows: Floats) -> Floats:
         gaps = rows - self.expected(rows)
-        return np.sqrt(np.einsum("ij,ij->i", gaps, gaps)) / self._unit
+        return np.sqrt(squared_lengths(gaps)) / self._unit
 
     def expected(self, rows: Floats) -> Floats:
         return self._svd.mean + (self.coordinates(rows) * (1 - self._counted)) @ self._svd.basis
@@ -91,14 +95,15 @@ class KernelPcaFit(_ComponentFit):
         self._model = model = KernelPCA(settings.kernel, landmarks=_LANDMARKS, max_rank=tracked, seed=settings.seed)
         model.learn(rows)
         model.svd.rank = self._read_spectrum(model.spectrum, len(model.spectrum), settings.rank)
-        self.notes = [f"A score is the length of a row's residual at rank {model.rank}, in the kernel's space."]
+        self._weigh_coordinates(model.variances, model.rank, settings)
         if len(rows) < training.shape[0]:
             self.notes.append(f"The kernel was fitted on {len(rows):,} training rows, drawn at random.")
         scores = self.score(rows[:4096])
         self._ordinary = rows[:4096][scores <= np.quantile(scores, 0.9)]
 
     def score(self, rows: Floats) -> Floats:
-        return np.sqrt(self._model.score(rows))
+        split = self._model.project(rows)
+        return np.sqrt(split.residual + squared_lengths(split.scores * self._counted)) / self._unit
 
     def expected(self, rows: Floats) -> Floats:
         """The nearest row that fits well: a point of the kernel's space has no row of its own."""

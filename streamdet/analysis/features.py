@@ -25,7 +25,7 @@ class Features:
         self.scale = scale
         self.training = training
         self.log_units = np.array([_log_unit(column) if scale == "auto" else 0.0 for column in training.numbers.T])
-        self.never_negative = ~(training.numbers < 0).any(axis=0)
+        self.never_negative = [not (column < 0).any() for column in training.numbers.T]
         self.category_counts = [Counter(column.tolist()) for column in training.categories.T]
         self.one_hot = OneHot(MAX_CATEGORIES)
         if training.category_names:

@@ -52,7 +52,7 @@ def fill_sheet(sheet: Sheet, choices: Choices, rank: int | None, seed: int) -> F
         raise UserError(f"{sheet.name} holds no numbers to fill its cells from")
     if rank and rank > min(gaps.shape):
         raise UserError(f"--rank is {rank}, but this table allows at most {min(gaps.shape)}")
-    empty = gaps.all(axis=0)
+    empty = ~table.columns_with_values
     names = [name for name, is_empty in zip(table.number_names, empty, strict=True) if is_empty]
     return FilledSheet(sheet, columns, complete(table.numbers, rank, seed), gaps & ~empty, names)
 

@@ -3,11 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, zip_longest
 
-import numpy as np
-
-from streamdet.arrays import Floats
 from streamdet.errors import UserError
 from streamdet.ingest.sources import open_source
 from streamdet.ingest.tables import (
@@ -26,7 +23,6 @@ ID_NAMES = (*TIME_NAMES, "", "id", "index", "unnamed:_0", "row", "user", "host",
 
 _SAMPLE_CELLS = 100_000
 _CHUNK_CELLS = 50_000
-_LARGEST_NUMBER = 1e100  # sums of squares must not overflow
 
 
 @dataclass(frozen=True)
@@ -65,34 +61,6 @@ class Sheet:
         while part := list(islice(rows, max(50, _CHUNK_CELLS // self.width))):
             lines, cells = zip(*part, strict=True)
             yield Chunk(lines, _transposed(cells, self.width))
-
-    def numbers(self, chunk: Chunk, column: int) -> Floats:
-        """NaN stands for an empty or infinite cell."""
-        cells = chunk.columns[column]
-        try:
-            if self.decimal_mark != "." and "." in "".join(cells):
-                raise ValueError("the point may separate thousands")
-            values = np.array(cells, np.float64)
-        except ValueError:
-            read = {cell: self._number(cell, chunk, column) for cell in dict.fromkeys(cells)}
-            values = np.array([read[cell] for cell in cells])
-        values[np.isinf(values)] = np.nan
-        if (huge := np.abs(values) > _LARGEST_NUMBER).any():
-            raise self._bad_cell(cells[huge.argmax()], chunk, column, f"is beyond the limit of {_LARGEST_NUMBER:g}")
-        return values
-
-    def _number(self, cell: str, chunk: Chunk, column: int) -> float:
-        try:
-            value = parse_number(cell, self.decimal_mark)
-        except UserError:
-            raise self._bad_cell(cell, chunk, column, "may be a fraction or thousands; give --decimal-mark") from None
-        if value is None:
-            raise self._bad_cell(cell, chunk, column, f"is not a number; mend it, or give --ignore {column + 1}")
-        return value
-
-    def _bad_cell(self, cell: str, chunk: Chunk, column: int, problem: str) -> UserError:
-        line = chunk.lines[chunk.columns[column].index(cell)]
-        return UserError(f'{self.name}, line {line}: "{cell.strip()[:60]}" in {self.names[column][:60]} {problem}')
 
     def _rows(self, keep_blank_rows: bool) -> Iterator[tuple[int, list[str]]]:
         body, done = self.lines[self.start :], 0
@@ -166,18 +134,27 @@ def _is_header(first: list[str], columns: list[list[str]]) -> bool:
         return False
     if cells[0] and column_key(cells[0]) in ID_NAMES and cells[0] not in columns[0]:
         return True
-    for skipped in (0, 1):  # pandas and spreadsheets number the columns
-        counted = cells[skipped:]
-        if len(counted) > 2 and counted[0] in ("0", "1") and all(map(str.isdecimal, counted)):
-            rising = all(int(cell) == int(counted[0]) + step for step, cell in enumerate(counted))
-            if rising and (counted[0] == "0" or len(counted) > 4 or not cells[0]):
-                return True
+    if _numbers_the_columns(cells, [column[0] for column in columns if column]):
+        return True
     pairs = [(cell, column) for cell, column in zip(cells, columns, strict=False) if column and not is_number(cell)]
     if any(holds_numbers(column) for _, column in pairs):
         return True
     return (
         not any(map(is_number, _filled(cells))) and len(pairs) > 1 and not any(cell in column for cell, column in pairs)
     )
+
+
+def _numbers_the_columns(cells: list[str], below: list[str]) -> bool:
+    """As pandas and spreadsheets do, perhaps after a cell above the ids. A matrix may begin 1, 2, 3 too."""
+    counted = cells if cells[0].isdecimal() else cells[1:]
+    if counted != [str(step + (counted[:1] == ["1"])) for step in range(len(counted))] or len(counted) < 2:
+        return False
+    if not cells[0]:
+        return counted[0] == "0" or len(counted) > 4
+    values = [parse_number(cell, ".") or 0.0 for cell in below[-len(counted) :]]
+    steps = [round(b - a, 6) for a, b in pairwise(values)]
+    evenly_stepped = 2 * max(map(steps.count, steps), default=0) > len(steps)
+    return len(counted) > (2 if counted[0] == "0" else 4) and not evenly_stepped
 
 
 def _full_header(names: list[str], columns: list[list[str]]) -> list[str]:

@@ -1,17 +1,14 @@
 """A table read by the roles of its columns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.dtypes import StringDType
 
+from streamdet.analysis.cells import Texts, read_cells
 from streamdet.analysis.roles import Column
 from streamdet.analysis.sheet import Sheet
 from streamdet.arrays import Floats, Mask
 from streamdet.errors import UserError
-
-Texts = np.ndarray[tuple[int, ...], StringDType]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +26,10 @@ class Table:
     def rows(self) -> int:
         return len(self.numbers)
 
+    @property
+    def columns_with_values(self) -> Mask:
+        return np.asarray(~np.isnan(self.numbers).all(axis=0))
+
     def with_numbers(self, kept: Mask) -> "Table":
         if kept.all():
             return self
@@ -44,29 +45,17 @@ def read_table(sheet: Sheet, columns: list[Column], training: bool = False, keep
         return [(name, place) for name, place in places if place is not None]
 
     numeric, categorical, ids, labels = placed("number"), placed("category"), placed("id"), placed("label")
-    numbers = np.empty((len(sheet.lines), len(numeric)))
-    texts = np.empty((len(sheet.lines), len(categorical + ids + labels)), StringDType())
-    count = 0
-    for chunk in sheet.chunks(keep_blank_rows):
-        rows = slice(count, count + len(chunk.lines))
-        for index, (_, place) in enumerate(numeric):
-            numbers[rows, index] = sheet.numbers(chunk, place)
-        for index, (_, place) in enumerate(categorical + ids + labels):
-            texts[rows, index] = _stripped(chunk.columns[place])
-        count = rows.stop
-    if not count:
+    places = [place for _, place in numeric], [place for _, place in categorical + ids + labels]
+    numbers, texts = read_cells(sheet, *places, keep_blank_rows)
+    if not len(numbers):
         raise UserError(f"{sheet.name}: holds no rows of data")
     return Table(
         sheet.name,
         sheet.header is not None,
         [name for name, _ in numeric],
-        numbers[:count],
+        numbers,
         [name for name, _ in categorical],
-        texts[:count, : len(categorical)],
-        texts[:count, len(categorical)] if ids else None,
-        texts[:count, -1] if labels else None,
+        texts[:, : len(categorical)],
+        texts[:, len(categorical)] if ids else None,
+        texts[:, -1] if labels else None,
     )
-
-
-def _stripped(cells: Sequence[str]) -> list[str]:
-    return list(map(str.strip, cells))

@@ -112,9 +112,9 @@ def _aligned(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str
 
 
 def write_scores(outcome: Outcome, path: Path) -> None:
-    columns = {"score": iter(outcome.scores.tolist())}
+    columns = {"score": outcome.scores.tolist()}
     if outcome.analysis.threshold is not None:
-        columns["over_threshold"] = iter((outcome.scores > outcome.analysis.threshold).astype(int).tolist())
+        columns["over_threshold"] = (outcome.scores > outcome.analysis.threshold).astype(int).tolist()
     _write_rows(outcome, path, list(columns), zip(*columns.values(), strict=True))
 
 

@@ -82,7 +82,7 @@ def _read(args: argparse.Namespace) -> "tuple[Table, Table | None, list[Column]]
     sheet = open_sheet(args.table, args.header, args.decimal_mark)
     training = open_sheet(args.train, args.header, args.decimal_mark) if args.train not in (None, args.table) else None
     columns = assign_roles(sheet, training, Choices(args.id, args.label, args.categorical, args.ignore))
-    return read_table(sheet, columns), training and read_table(training, columns, training=True), columns
+    return read_table(sheet, columns), read_table(training, columns, training=True) if training else None, columns
 
 
 def _settings(args: argparse.Namespace) -> Settings:

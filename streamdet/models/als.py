@@ -61,8 +61,9 @@ class Factorisation:
         columns, rank = self.loadings.shape
         weighted = self.loadings / self.noise[:, None]
         outer = (weighted[:, :, None] * self.loadings[:, None, :]).reshape(columns, rank * rank)
-        uncertainty = np.linalg.inv((seen @ outer).reshape(len(seen), rank, rank) + np.eye(rank))
-        return (uncertainty @ ((cells - seen * self.offsets) @ weighted)[:, :, None])[:, :, 0], uncertainty
+        grams = (seen @ outer).reshape(len(seen), rank, rank) + np.eye(rank)
+        uncertainty = np.linalg.inv(grams).astype(np.float64, copy=False)
+        return np.einsum("iab,ib->ia", uncertainty, (cells - seen * self.offsets) @ weighted), uncertainty
 
 
 def factorise(values: Floats, known: Mask, rank: int, random: np.random.Generator) -> Factorisation:

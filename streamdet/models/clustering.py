@@ -54,7 +54,8 @@ def plus_plus_starts(rows: Floats, weights: Floats, k: int, random: np.random.Ge
 def draw(odds: Floats, count: int, random: np.random.Generator) -> Ints:
     """`count` indices, with replacement, each as likely as its share of `odds`."""
     edges = np.cumsum(odds)
-    return np.searchsorted(edges, (1 - random.random(count)) * edges[-1])
+    picks: Ints = np.searchsorted(edges, (1 - random.random(count)) * edges[-1])
+    return picks
 
 
 def lloyd(rows: Floats, weights: Floats, centres: Floats, rounds: int = 30) -> tuple[Floats, Floats]:
@@ -63,7 +64,7 @@ def lloyd(rows: Floats, weights: Floats, centres: Floats, rounds: int = 30) -> t
     for _ in range(rounds):
         nearest, squared = nearest_centres(rows, centres)
         centres, mass = move_centres(rows, weights, nearest, centres, np.zeros(len(centres)))
-        before, cost = cost, weights @ squared
+        before, cost = cost, float(weights @ squared)
         if cost >= 0.999 * before:
             break
     return centres, mass

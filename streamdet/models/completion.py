@@ -37,7 +37,7 @@ class _Carry:
     def added(self, estimate: Floats, values: Floats, known: Mask) -> Floats:
         if not self.share:
             return estimate
-        held = np.broadcast_to(known.any(axis=1)[:, None], known.shape)
+        held = np.broadcast_to(known.any(axis=1, keepdims=True), known.shape)
         if not held.all():  # an empty row has no factors of its own
             estimate = np.where(held, estimate, _bridge(estimate, held, _PERSISTENCES[-1]))
         return estimate + self.share * _bridge(values - estimate, known, self.persistence)
@@ -150,9 +150,9 @@ def _choose_carry(values: Floats, splits: list[_Split], estimates: list[Floats])
         bridges = [_bridge(misfit, split.shown, persistence) for misfit, split in zip(misfits, splits, strict=True)]
         guess = _tuning_cells(bridges, splits)
         if (overlap := guess @ target) > 0:
-            share = min(1.0, overlap / (guess @ guess))
+            share = min(1.0, float(overlap / (guess @ guess)))
             if (gain := share * (2 * overlap - share * (guess @ guess))) > largest:
-                best, largest = _Carry(persistence, float(share)), gain
+                best, largest = _Carry(persistence, share), gain
     return best
 
 
