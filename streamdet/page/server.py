@@ -21,16 +21,15 @@ def serving(history: History, host: str, port: int) -> Iterator[str]:
     add_routes(app, history)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     loop = asyncio.new_event_loop()
-    loop.run_until_complete(runner.setup())
-    site = web.SockSite(runner, listener)
-    loop.run_until_complete(site.start())
     thread = Thread(target=loop.run_forever, name="page", daemon=True)
     thread.start()
     try:
+        asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
+        asyncio.run_coroutine_threadsafe(web.SockSite(runner, listener).start(), loop).result()
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         yield f"http://{f'[{shown}]' if ipv6 else shown}:{listener.getsockname()[1]}/"
     finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
-        loop.run_until_complete(runner.cleanup())
         loop.close()

@@ -27,7 +27,7 @@ def chromium():
 
 @contextmanager
 def visit(browser, url, viewport=DESKTOP, tolerated=(), **options):
-    """Yields the page at `url`. Fails on any console error, and on any request that is not for that page's own parts."""
+    """Yields the page at `url`. Fails on any console error, and on any request for more than its own parts."""
     errors, requests = [], []
     with browser.new_context(viewport=viewport, **options) as context:
         page = context.new_page()

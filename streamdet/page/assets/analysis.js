@@ -62,7 +62,8 @@ function showTopRows() {
   const columns = [["Row", "number"], ...optional.map((field) => [words(field)]), ["Score", "number"], ["Why", "prose"]];
   const rows = analysis.top.map((top) =>
     [figure(top.row + 1), ...optional.map((field) => top[field]), figure(top.score), top.reasons.map((reason) => el("div", {}, reason))]);
-  fill(byId("top"), rows.length ? table(columns, rows) : empty("No rows were asked for."));
+  fill(byId("top-heading"), `Strangest rows (${figure(rows.length)})`);
+  fill(byId("top"), rows.length ? table(columns, rows) : empty("No row is over the threshold."));
 }
 
 function showSpectrum({ singular_values: values, errors, knee, rank }) {
@@ -93,11 +94,7 @@ function showChoiceOfK({ trials, k, criterion }) {
 
 /** [name, points, marker] for the largest groups, then the rest, then the strangest rows. */
 function projectionGroups() {
-  const groups = new Map();
-  for (const point of points.filter(({ top }) => !top)) {
-    if (!groups.has(point.group)) groups.set(point.group, []);
-    groups.get(point.group).push(point);
-  }
+  const groups = Map.groupBy(points.filter(({ top }) => !top), ({ group }) => group);
   const bySize = [...groups].sort((a, b) => b[1].length - a[1].length);
   const size = chosen.plane ? 5 : 2.5;
   return [
@@ -115,8 +112,9 @@ function showProjection() {
     return { type: z ? "scatter3d" : "scatter", x, y, z, name, mode: "markers", marker, ...hover(members.map(describePoint)) };
   });
   const side = { gridcolor: colour("line"), zerolinecolor: colour("line"), showticklabels: false, showspikes: false };
-  const scene = { xaxis: side, yaxis: side, zaxis: side, aspectmode: "cube", dragmode: "turntable", camera: { eye: { x: 1.45, y: 1.45, z: 0.9 } } };
-  draw("projection", traces, chosen.plane ? { xaxis: axis(), yaxis: axis() } : { scene, uirevision: "kept" });
+  const scene = { xaxis: side, yaxis: side, zaxis: side, aspectmode: "cube", dragmode: "turntable", camera: { eye: { x: 1.4, y: 1.4, z: 0.7 }, center: { x: 0, y: 0, z: -0.15 } } };
+  const axes = chosen.plane ? { xaxis: axis(), yaxis: axis() } : { scene, uirevision: "kept" };
+  draw("projection", traces, { legend: { ...LEGEND, itemsizing: "constant" }, ...axes });
   fill(byId("projection-caption"), "The rows along three random orthogonal directions, which roughly keep distances.", !chosen.plane && " Drag to turn.");
 }
 
@@ -144,9 +142,11 @@ function showFactor() {
 }
 
 function showColumns() {
+  const alike = Map.groupBy(analysis.columns, ({ role, detail }) => (detail ? `${role}: ${detail}` : role));
+  const rows = [...alike].map(([reading, columns]) => [reading, figure(columns.length), pluck(columns, "name").join(", ")]);
   fill(byId("columns"),
     el("ul", {}, analysis.notes.map((note) => el("li", {}, note))),
-    table([["Column"], ["Read as"], ["Detail", "prose"]], analysis.columns.map(({ name, role, detail }) => [name, role, detail])));
+    table([["Read as"], ["Count", "number"], ["Columns", "prose"]], rows));
 }
 
 function show() {

@@ -17,6 +17,7 @@ function axis(settings = {}) {
   return { gridcolor: colour("grid"), linecolor: line, zerolinecolor: line, automargin: true, fixedrange: true, ...settings };
 }
 
+const LEGEND = { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false };
 const titled = (text, settings = {}) => axis({ title: { text, standoff: 8 }, ...settings });
 
 /** `events` maps the library's event names to handlers; they are attached once for each chart. */
@@ -30,7 +31,7 @@ function draw(id, traces, layout, events = {}) {
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
     margin: { l: 8, r: 8, t: 8, b: 8 },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
+    legend: LEGEND,
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { ...font, color: colour("text") }, align: "left" },
     dragmode: touchScreen ? false : "zoom", // a finger must still scroll the page
     ...layout,

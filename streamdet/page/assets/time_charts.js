@@ -40,7 +40,7 @@ function lines(points, names, describe, place = (value) => value) {
   const x = points.map((point) => middle(point.time));
   const y = (field) => points.map((point) => (point[field] === null ? null : place(point[field])));
   const texts = points.map(({ time, value, reference }) =>
-    `${dateAndTime(time)}<br>${names[0]}: <b>${describe(value)}</b><br>${names[1]}: ${describe(reference)}`);
+    `${dateAndTime(time)}<br>${names[0]}: ${describe(value)}<br>${names[1]}: ${describe(reference)}`);
   return [
     { x, y: y("value"), name: names[0], mode: points.length < 3 ? "lines+markers" : "lines", line: { color: colour("accent"), width: 1.6 }, ...hover(texts) },
     { x, y: y("reference"), name: names[1], mode: "lines", line: { color: colour("text"), width: 1.2, dash: "3px,3px" }, opacity: 0.7, hoverinfo: "skip" },
@@ -74,7 +74,7 @@ function incidentMarks() {
       customdata: group.map((incident) => incident.id),
       name: words(severity), mode: "markers", cliponaxis: false,
       marker: { symbol, color: colour(severity), size: group.map((incident) => (selected(incident) ? 13 : 9)), opacity: 1, line: { width: 0 } },
-      ...hover(group.map((incident) => `<b>${label(words(incident.kind))}</b> ${label(incident.subject.value)}`)),
+      ...hover(group.map((incident) => `${label(words(incident.kind))}: ${label(incident.subject.value)}`)),
     });
   }
   return traces.filter((trace) => trace.x.length);
