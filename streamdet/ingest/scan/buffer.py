@@ -1,0 +1,57 @@
+"""Bytes as the scanners take them.
+
+A span is one integer, `begin << 32 | end`, and 0 where a field is absent.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamdet.arrays import U8, U64, Ints
+
+# No text format allows a zero byte, so it ends every scan without a test of bounds.
+_PADDING = bytes(16)
+
+
+class Buffer:
+    def __init__(self, *parts: bytes) -> None:
+        self.raw = b"".join((*parts, _PADDING))
+        self.size = len(self.raw) - len(_PADDING)
+
+    @classmethod
+    def of_messages(cls, messages: Sequence[bytes]) -> "Buffer":
+        """Each message is followed by a zero byte."""
+        buffer = cls()
+        buffer.raw = b"\0".join([*messages, _PADDING])
+        buffer.size = len(buffer.raw) - len(_PADDING)
+        return buffer
+
+    @property
+    def data(self) -> U8:
+        return np.frombuffer(self.raw, np.uint8)
+
+    @property
+    def words(self) -> U64:
+        """The eight bytes that start at each position."""
+        return np.ndarray(len(self.raw) - 7, "<u8", self.raw, strides=(1,))
+
+    def bytes_at(self, span: int) -> bytes:
+        return self.raw[span >> 32 : span & 0xFFFFFFFF]
+
+    def text_at(self, span: int) -> str:
+        return self.bytes_at(span).decode("utf-8", "replace")
+
+
+@dataclass
+class Cells:
+    """The fields that a scanner found in some records."""
+
+    buffer: Buffer
+    spans: dict[str, Ints]  # by the source's own name for the field
+    positions: Ints
+
+    def take(self, rows: Ints) -> "Cells":
+        if len(rows) == len(self.positions):
+            return self
+        return Cells(self.buffer, {name: spans[rows] for name, spans in self.spans.items()}, self.positions[rows])
