@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from streamdet.arrays import Floats, Mask
+from streamdet.detect.coordinates import check_name
 
 View = Literal["network", "records"]
 
@@ -33,6 +34,9 @@ class Region(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     def __post_init__(self) -> None:
         if not all(abs(value) < 1e100 for value in (self.radius, *self.centre.values())):
             raise ValueError("`centre` and `radius` must be finite numbers")
+        if self.view == "records":
+            for name in self.centre:
+                check_name(name)
 
     def holds(self, coordinate: Callable[[str], Floats | float]) -> Mask:
         """Which points lie inside. `coordinate(name)` gives that coordinate of every point."""

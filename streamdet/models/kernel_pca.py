@@ -49,6 +49,7 @@ class KernelPCA:
     fixed_rank: int | None = None
     half_life: float | None = None
     seed: int = 0
+    explained: float | None = None  # the share of the variance that decides the rank, instead of the knee
 
     svd: IncrementalSVD = field(default_factory=IncrementalSVD)  # of the images
     space: LandmarkMap | None = None
@@ -73,7 +74,9 @@ class KernelPCA:
     @property
     def rank(self) -> int:
         """How many components span the manifold."""
-        return self.svd.rank
+        if self.explained is None:
+            return self.svd.rank
+        return min(int(np.searchsorted(np.cumsum(self.spectrum), self.explained)) + 1, len(self.variances))
 
     @property
     def variances(self) -> Floats:
@@ -121,12 +124,13 @@ class KernelPCA:
 
     def project(self, rows: ArrayLike) -> Projection:
         rows = self._checked(rows)
-        scores, residual = np.empty((len(rows), self.rank)), np.empty(len(rows))
+        basis = self.svd.components[: self.rank]
+        scores, residual = np.empty((len(rows), len(basis))), np.empty(len(rows))
         for piece in _pieces(len(rows)):
             images, outside = self._images(rows[piece])
             centred = images - self.svd.mean
-            scores[piece] = centred @ self.svd.basis.T
-            centred -= scores[piece] @ self.svd.basis
+            scores[piece] = centred @ basis.T
+            centred -= scores[piece] @ basis
             residual[piece] = squared_lengths(centred) + outside
         return Projection(scores, residual, len(self.svd.mean) + (self.space is not None))
 

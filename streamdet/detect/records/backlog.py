@@ -1,0 +1,91 @@
+"""Slices wait here before they are learned, so that an anomaly that grows slowly is flagged before it is normal."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamdet.arrays import U64, Floats, Mask
+from streamdet.detect.records.space import Census, look_up
+from streamdet.times import MINUTE
+
+_LONGEST_WAIT = 8  # slices; a lesson holds as many, which also spreads the cost of learning
+_MOST_HELD = 4096
+_PAUSE, _PAUSE_SLICES = 15 * MINUTE, 3  # end a spell
+_SPELLS_UNTIL_NORMAL = 3
+
+
+@dataclass(eq=False)
+class Waiting:
+    shapes: Census
+    wanted: bool = True
+
+
+@dataclass
+class Hold:
+    """Keeps a flagged shape from being learned."""
+
+    since: int
+    last: int
+    spells: int = 1
+
+
+@dataclass(eq=False)
+class Backlog:
+    waiting: list[Waiting] = field(default_factory=list)
+    holds: dict[int, Hold] = field(default_factory=dict)  # by shape
+    added: int = 0
+
+    def recent_count(self, keys: U64) -> Floats:
+        """Records of each shape in the last few slices."""
+        total = np.zeros(len(keys))
+        for each in self.waiting[-self._wait :] if self._wait else []:
+            total += look_up(each.shapes.key, each.shapes.count, keys)
+        return total
+
+    def add(self, shapes: Census) -> None:
+        self.waiting.append(Waiting(shapes))
+        self.added += 1
+
+    def discard(self) -> None:
+        """Learn none of the slices that now wait."""
+        for each in self.waiting:
+            each.wanted = False
+
+    def due(self, at_once: bool = False) -> list[Census]:
+        """Remove the slices that have waited long enough, and return what is to be learned of them."""
+        if len(self.waiting) < 2 * self._wait and not at_once:
+            return []
+        ready = len(self.waiting) - (0 if at_once else self._wait)
+        lesson, self.waiting = self.waiting[:ready], self.waiting[ready:]
+        return [each.shapes.take(~self.held(each.shapes.key)) for each in lesson if each.wanted]
+
+    def flush(self) -> list[Census]:
+        """Remove every slice, and return the last few whole, flagged or not."""
+        lesson, self.waiting = self.waiting[-max(self._wait, 1) :], []
+        return [each.shapes for each in lesson]
+
+    def held(self, keys: U64) -> Mask:
+        held = np.sort(np.fromiter(self.holds, np.uint64, len(self.holds)))
+        return look_up(held, np.ones(len(held)), keys) > 0
+
+    def hold(self, keys: U64, now: int) -> None:
+        for key in keys[:_MOST_HELD].tolist():
+            self.holds.setdefault(key, Hold(now, now))
+        for key in list(self.holds)[:-_MOST_HELD]:
+            del self.holds[key]
+
+    def release(self, present: U64, now: int, length: int, accept_after: int) -> bool:
+        """Lift the holds on present shapes that have lasted, or that keep coming back. True if there were any."""
+        before = len(self.holds)
+        for key in present[self.held(present)].tolist() if self.holds else []:
+            hold = self.holds[key]
+            if now - hold.last > max(_PAUSE, _PAUSE_SLICES * length):
+                hold.since, hold.spells = now, hold.spells + 1
+            hold.last = now
+            if now - hold.since >= accept_after or hold.spells >= _SPELLS_UNTIL_NORMAL:
+                del self.holds[key]
+        return len(self.holds) < before
+
+    @property
+    def _wait(self) -> int:
+        return min(self.added // 4, _LONGEST_WAIT)  # a young stream cannot spare the slices
