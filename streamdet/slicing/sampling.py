@@ -13,7 +13,7 @@ _BUSY = 32.0  # flows; lighter cells are unlikely to alert
 
 # Attacks favour the classes that ordinary traffic does not.
 _INTEREST = np.ones(len(keys.CLASSES))
-_INTEREST[[keys.TCP_PROBE, keys.UDP_UNANSWERED, keys.UDP_REFLECTED, keys.ANY_ICMP, keys.OTHER]] = 4
+_INTEREST[[keys.TCP_PROBE, keys.UDP_UNANSWERED, keys.UDP_REFLECTED, keys.ANY_ICMP, keys.TCP_LOGIN, keys.TCP_UPLOAD]] = 4
 _INTEREST[[keys.TCP_REPLY, keys.UDP_REPLY]] = 0.5
 
 

@@ -24,6 +24,7 @@ from streamdet.detect.entities.measures import (
 )
 from streamdet.jit import jit
 from streamdet.slicing.hashing import locate
+from streamdet.slicing.keys import answers
 from streamdet.slicing.summary import Cells
 
 Singles = NDArray[np.float32]
@@ -78,7 +79,7 @@ class Baselines:
         """
         current = np.full(len(self.id), -1)
         current[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-        state = self.recent, self.trend, self.ceiling, self.mean, self.daily_peaks, self.idle
+        state = self.key, self.recent, self.trend, self.ceiling, self.mean, self.daily_peaks, self.idle
         return _observe(*state, current, values, tick, hour, scale)
 
     def learn(self, tick: int) -> None:
@@ -148,6 +149,7 @@ def _worth(ceiling: Singles, daily_peaks: U8, recent: Singles, idle: Ints) -> Fl
 
 @jit
 def _observe(
+    key: U64,
     recent: Singles,
     trend: Singles,
     ceiling: Singles,
@@ -169,7 +171,7 @@ def _observe(
             continue
         for m in range(SHORTFALL):
             recent[row, now, m] = values[current[row], m] if current[row] >= 0 else 0
-        busy = mean[row, FLOWS] >= _BUSY_FLOWS and mean[row, PEERS] >= _BUSY_PEERS
+        busy = answers(key[row, 2]) and mean[row, FLOWS] >= _BUSY_FLOWS and mean[row, PEERS] >= _BUSY_PEERS
         recent[row, now, SHORTFALL] = scale * mean[row, FLOWS] / (recent[row, now, FLOWS] + 1) if busy else 0
         highest = 0.0
         for m in range(_WIDTH):

@@ -16,7 +16,6 @@ from streamdet.detect.entities.traffic import (
 from streamdet.network import SYN, TCP, UDP
 from streamdet.slicing import keys
 
-_LOGIN_PORTS = {21, 22, 23, 110, 143, 389, 445, 587, 993, 995, 1433, 1521, 2222, 2323, 3306, 3389, 5432, 5900, 5985}
 _SMTP = 25
 _MANY = 8
 _BULK_FLOW = 30_000  # bytes
@@ -109,33 +108,21 @@ def _name_replies(p: Pattern) -> tuple[str, int]:
 def _name_one_target(p: Pattern) -> tuple[str, int]:
     few_sources = SOURCE in p.fixed or p.sources < _MANY
     actor = SOURCE if SOURCE in p.fixed else DESTINATION
-    if few_sources and not p.port and p.services >= _MANY and _probing(p):
+    if few_sources and not p.port and p.services >= _MANY and _probing(p) and not p.bulk:
         return "port_scan", actor
     if p.traffic_class == keys.TCP_PROBE:
         return "syn_flood" if p.syn else "flood", DESTINATION
-    if p.traffic_class == keys.TCP_REQUEST:
-        if few_sources and p.bulk:
-            return (
-                "exfiltration"
-                if p.bytes > 2 * p.bytes_back and p.bytes > _SMALL_PACKET * p.packets
-                else "heavy_transfer"
-            ), actor
-        if p.port in _LOGIN_PORTS and not p.bulk:
-            return "brute_force", DESTINATION
-    if p.traffic_class == keys.UDP_REQUEST and few_sources and p.answered and p.bulk:
-        return "exfiltration" if p.bytes > 2 * p.bytes_back else "heavy_transfer", actor
-    return "flood", DESTINATION
+    if few_sources and (transfer := _name_transfer(p)):
+        return transfer, actor
+    return "brute_force" if p.traffic_class == keys.TCP_LOGIN else "flood", DESTINATION
 
 
 def _name_one_source(p: Pattern) -> tuple[str, int]:
     if p.proto == TCP and p.port == _SMTP:
         return "spam", SOURCE
-    if p.traffic_class == keys.TCP_REQUEST and p.bulk:
-        return (
-            "exfiltration" if p.bytes > 2 * p.bytes_back and p.bytes > _SMALL_PACKET * p.packets else "heavy_transfer",
-            SOURCE,
-        )
-    if p.traffic_class == keys.TCP_REQUEST and p.port in _LOGIN_PORTS:
+    if transfer := _name_transfer(p):
+        return transfer, SOURCE
+    if p.traffic_class == keys.TCP_LOGIN:
         return "brute_force", SOURCE
     if _ordinary(p):
         return "surge", SOURCE
@@ -144,8 +131,17 @@ def _name_one_source(p: Pattern) -> tuple[str, int]:
     return "port_scan" if not p.port and p.services > 3 * p.destinations else "host_scan", SOURCE
 
 
+def _name_transfer(p: Pattern) -> str | None:
+    if p.traffic_class == keys.TCP_UPLOAD or (p.bulk and _ordinary(p)):
+        return (
+            "exfiltration" if p.bytes > 2 * p.bytes_back and p.bytes > _SMALL_PACKET * p.packets else "heavy_transfer"
+        )
+    return None
+
+
 def _ordinary(p: Pattern) -> bool:
-    return p.traffic_class == keys.TCP_REQUEST or (p.traffic_class == keys.UDP_REQUEST and p.answered)
+    connected = p.traffic_class in (keys.TCP_REQUEST, keys.TCP_LOGIN, keys.TCP_UPLOAD)
+    return connected or (p.traffic_class == keys.UDP_REQUEST and p.answered)
 
 
 def _probing(p: Pattern) -> bool:

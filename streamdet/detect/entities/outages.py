@@ -2,20 +2,13 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from streamdet.arrays import U64, Ints, Mask
+from streamdet.arrays import U64
 from streamdet.detect.entities.attribution import MAX_CULPRITS, Flag
 from streamdet.detect.entities.measures import SHORTFALL
 from streamdet.detect.entities.traffic import subject_of
 from streamdet.slicing import keys
 
 _HOSTS_FOR_A_PREFIX = 3
-
-
-def serves(directions: Ints, classes: Ints) -> Mask:
-    """Which cells count a service's answers. A client that goes quiet is no outage."""
-    return np.asarray((directions == keys.SENDS) & ((classes == keys.TCP_REPLY) | (classes == keys.UDP_REPLY)))
 
 
 def group_outages(flags: Sequence[Flag], row_keys: U64) -> list[list[Flag]]:

@@ -11,13 +11,13 @@ from streamdet.arrays import Floats, Ints
 from streamdet.detect.entities.attribution import Flag, trace
 from streamdet.detect.entities.baselines import LAG, Baselines
 from streamdet.detect.entities.findings import Describer
+from streamdet.detect.entities.home import Home
 from streamdet.detect.entities.measures import FLOWS, MEASURES, SHORTFALL, SPANS, measure
-from streamdet.detect.entities.noise import Noise
-from streamdet.detect.entities.outages import group_outages, serves
+from streamdet.detect.entities.noise import JointCalibrator, Noise, sorts_of
+from streamdet.detect.entities.outages import group_outages
 from streamdet.detect.entities.silenced import rows_not_to_learn
 from streamdet.detect.entities.traffic import IndexedTraffic
 from streamdet.detect.findings import Context, Finding, Reading, Verdict
-from streamdet.models.calibration import TailCalibrator
 from streamdet.slicing import keys
 from streamdet.slicing.cells import weights
 from streamdet.slicing.summary import TrafficSummary
@@ -26,7 +26,7 @@ from streamdet.times import HOUR, to_datetime
 _CEILING_HALF_LIFE = 6 * HOUR
 _FADE_EVERY = 16  # slices
 _SETTLING = LAG + 5  # slices before ceilings mean anything
-_ONGOING = 0.5  # of the limit: what an anomaly must keep up to count as going on
+_ONGOING = 0.7  # of the limit: what an anomaly must keep up to count as going on
 _MAX_FLAGS = 4096
 
 
@@ -36,7 +36,8 @@ class EntitiesView:
 
     baselines: Baselines = field(default_factory=Baselines)
     noise: Noise = field(default_factory=Noise)
-    calibrator: TailCalibrator = field(default_factory=TailCalibrator)
+    calibrator: JointCalibrator = field(default_factory=JointCalibrator)
+    home: Home = field(default_factory=Home)
     usual_flows: float = 0.0
     tick: int = 0
     hour: int = -1
@@ -50,26 +51,24 @@ class EntitiesView:
         carried = 0.0 if context.partial else min(1.0, flows / max(self.usual_flows, 1))
         above, ratios = baselines.observe(rows, values, self.tick, self.hour, carried)
 
-        entity_types, directions, classes = keys.split_tags(baselines.key[above, 2])
-        ratios[~serves(directions, classes), :, SHORTFALL] = 0
-        sorts = (entity_types * 2 + directions) * len(keys.CLASSES) + classes
-        scores = self.noise.standardise(sorts, ratios).reshape(len(above), len(SPANS) * len(MEASURES))
-        highest = float(scores.max(initial=0))
+        row_keys = baselines.key[above]
+        sorts = sorts_of(row_keys, self.home.holds(row_keys, config.detection.own_networks))
+        scores = self.noise.rarity(sorts, ratios)
         self.trace_hook(summary, above, ratios, sorts) if hasattr(self, "trace_hook") else None
 
         reading = Reading("entities", "residual", None)
         if self.tick >= config.detection.warm_up:
-            reading.surprise = self.calibrator.surprise(highest)
+            reading.surprise = self.calibrator.surprise(float(scores.max(initial=0)))
             flags = self._flags(above, ratios, scores, rows, context.limits["entities", "residual"])
             reading.findings = list(self._findings(flags, rows, summary, context))
         if context.learn and not context.partial:
             baselines.withhold(rows_not_to_learn(baselines.key, context.silences))
             baselines.learn(self.tick)
+            self.home.learn(summary.cells, self.tick)
             self.usual_flows += max(0.05, 1 / (self.tick + 1)) * (flows - self.usual_flows)
             if self.tick >= _SETTLING:
-                calm = baselines.flagged_for[above] == 0
-                self.noise.learn(sorts[calm], ratios[calm])
-                self.calibrator.learn(float(scores[calm].max(initial=0)))
+                self.noise.learn(sorts, ratios, baselines.id[above], baselines.tainted[above] > 0)
+                self.calibrator.learn(float(scores[baselines.tainted[above] == 0].max(initial=0)))
         self.tick += 1
         return Verdict([reading])
 
