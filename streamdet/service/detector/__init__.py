@@ -1,0 +1,1 @@
+"""Reads the summaries, hosts the pipeline, and publishes alerts and checkpoints."""

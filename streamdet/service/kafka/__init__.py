@@ -1,0 +1,1 @@
+"""Kafka plumbing that knows nothing of traffic: connections, topics, large messages, consumer groups."""

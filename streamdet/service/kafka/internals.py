@@ -1,0 +1,76 @@
+"""Everything that reaches into aiokafka's private parts. Its version is pinned, and the Kafka tests cover each hook."""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, errors
+from aiokafka.consumer.fetcher import FetchResult
+
+
+class Record(Protocol):
+    offset: int
+    timestamp: int  # milliseconds
+    value: bytes | None
+
+
+@dataclass
+class Fetch:
+    """The committed messages of one partition from `start` up to `end`. Offsets between them may be unused."""
+
+    start: int
+    end: int
+    records: list[Record]
+
+
+def client_of(consumer: AIOKafkaConsumer) -> AIOKafkaClient:
+    return consumer._client
+
+
+def deliver_whole_fetches(consumer: AIOKafkaConsumer) -> None:
+    """Make `getmany` return one `Fetch` per partition. A `ConsumerRecord` costs more to build than to detect on."""
+    consumer._fetcher._records = _WholeFetches()
+
+
+def refuse_commits_outside_group(consumer: AIOKafkaConsumer) -> None:
+    """An expelled member commits without a generation, and Kafka accepts that whenever the group is empty."""
+    coordinator = consumer._coordinator
+    commit = coordinator._do_commit_offsets
+
+    async def commit_as_member(*arguments: Any) -> None:
+        if coordinator.generation < 0:
+            raise errors.UnknownMemberIdError(coordinator.group_id)
+        await commit(*arguments)
+
+    coordinator._do_commit_offsets = commit_as_member
+
+
+class _WholeFetches(OrderedDict[Any, Any]):
+    def __setitem__(self, partition: Any, result: Any) -> None:
+        if isinstance(result, FetchResult):
+            result._partition_records._records_iterator = _unpack(result._partition_records)
+        super().__setitem__(partition, result)
+
+
+def _unpack(fetched: Any) -> Iterator[Fetch]:
+    start = end = fetched.next_fetch_offset
+    records: list[Record] = []
+    while fetched._records.has_next():
+        batch = fetched._records.next_batch()
+        if not batch.validate_crc():
+            raise errors.CorruptRecordException(f"wrong checksum in {fetched._tp} after offset {end}")
+        if _holds_committed_data(fetched, batch):
+            records += batch if batch.base_offset >= start else [r for r in batch if r.offset >= start]
+        end = max(end, batch.next_offset)
+    fetched.next_fetch_offset = end
+    yield Fetch(start, end, records)
+
+
+def _holds_committed_data(fetched: Any, batch: Any) -> bool:
+    if batch.producer_id is None or not batch.is_transactional:
+        return not batch.is_control_batch
+    fetched._consume_aborted_up_to(batch.base_offset)
+    if batch.is_control_batch and fetched._contains_abort_marker(batch):
+        fetched._aborted_producers.discard(batch.producer_id)
+    return not batch.is_control_batch and batch.producer_id not in fetched._aborted_producers

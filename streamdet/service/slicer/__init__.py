@@ -1,0 +1,1 @@
+"""Reads the input partitions and publishes their summaries, each exactly once."""
