@@ -84,7 +84,7 @@ def _fit(training: Matrix, settings: Settings, scores_own_rows: bool) -> Fit:
 
 
 def _table_notes(table: Table) -> list[str]:
-    notes = [f"{table.name} was read {'with' if table.has_header else 'without'} a header."]
+    notes = list(table.notes)
     if gaps := int(np.isnan(table.numbers).sum()):
         notes.append(f"Empty or infinite cells of {table.name} were filled from a low-rank fit: {gaps:,}.")
     return notes

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from streamdet.analysis.result import Role
-from streamdet.analysis.sheet import ID_NAMES, Sheet, holds_numbers
+from streamdet.analysis.sheet import ID_NAMES, Sheet, filled, holds_numbers
 from streamdet.errors import UserError
 from streamdet.ingest.tables import column_key
 
@@ -84,7 +84,8 @@ def _pair_columns(sheet: Sheet, training: Sheet) -> list[tuple[int | None, int |
     ]
 
 
-def _guess(key: str | None, cells: list[str], is_first: bool) -> tuple[Role, str]:
+def _guess(key: str | None, sample: Sequence[str], is_first: bool) -> tuple[Role, str]:
+    cells = filled(sample)
     if key in _LABEL_NAMES:
         return "label", "by its name"
     if not cells:
@@ -94,7 +95,7 @@ def _guess(key: str | None, cells: list[str], is_first: bool) -> tuple[Role, str
         named = key is not None and (key in ID_NAMES or key.endswith("_id")) and (is_first or key != "")
         if named and (is_first or 2 * distinct > len(cells)):
             return "id", "by its name"
-        if key is None and is_first and _counts_up(cells):
+        if key is None and is_first and len(cells) == len(sample) and _counts_up(cells):
             return "id", "it counts up"
         return "number", ""
     if all(map(_DATE.match, cells[:20])):
@@ -109,11 +110,13 @@ def _counts_up(cells: list[str]) -> bool:
     return len(cells) >= 20 and all(map(str.isdecimal, cells)) and all(int(a) < int(b) for a, b in pairwise(cells))
 
 
-def _apply_choices(roles: list[tuple[Role, str]], names: list[str], samples: list[list[str]], choices: Choices) -> None:
+def _apply_choices(
+    roles: list[tuple[Role, str]], names: list[str], samples: list[Sequence[str]], choices: Choices
+) -> None:
     single: tuple[tuple[Role, str | None], ...] = (("id", choices.id), ("label", choices.label))
     for index, (guessed, _) in enumerate(roles):
         if (guessed, _NONE) in single or (guessed == "label" and choices.label and "last column" in roles[index][1]):
-            roles[index] = ("number" if holds_numbers(samples[index]) else "category", "")
+            roles[index] = ("number" if holds_numbers(filled(samples[index])) else "category", "")
     for name in choices.categorical:
         roles[_find(name, names)] = ("category", "")
     for name in choices.ignore:

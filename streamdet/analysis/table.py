@@ -14,7 +14,7 @@ from streamdet.errors import UserError
 @dataclass(frozen=True, eq=False)
 class Table:
     name: str
-    has_header: bool
+    notes: list[str]  # on how it was read
     number_names: list[str]
     numbers: Floats  # NaN where a cell is empty
     category_names: list[str]
@@ -51,7 +51,7 @@ def read_table(sheet: Sheet, columns: list[Column], training: bool = False, keep
         raise UserError(f"{sheet.name}: holds no rows of data")
     return Table(
         sheet.name,
-        sheet.header is not None,
+        [f"{sheet.name} was read {'with' if sheet.header else 'without'} a header.", *sheet.notes],
         [name for name, _ in numeric],
         numbers,
         [name for name, _ in categorical],

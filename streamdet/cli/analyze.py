@@ -75,8 +75,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _read(args: argparse.Namespace) -> "tuple[Table, Table | None, list[Column]]":
+    from streamdet.analysis.opening import open_sheet
     from streamdet.analysis.roles import Choices, assign_roles
-    from streamdet.analysis.sheet import open_sheet
     from streamdet.analysis.table import read_table
 
     sheet = open_sheet(args.table, args.header, args.decimal_mark)

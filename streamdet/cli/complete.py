@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from streamdet.analysis.filling import fill_sheet
+    from streamdet.analysis.opening import open_sheet
     from streamdet.analysis.roles import Choices
-    from streamdet.analysis.sheet import open_sheet
 
     check_outputs([args.output], [args.table])
     with progress() as show:
@@ -49,7 +49,7 @@ def _write(rows: Iterable[Iterable[str]], delimiter: str, file: TextIO) -> None:
 
 
 def _account(filled: "FilledSheet") -> list[str]:
-    fit, lines = filled.completion, []
+    fit, lines = filled.completion, list(filled.sheet.notes)
     if others := [f"{column.name} ({column.role})" for column in filled.columns if column.role != "number"]:
         lines.append(f"left as they are: {', '.join(others)}")
     if filled.empty_columns:

@@ -3,8 +3,8 @@ import gzip
 import numpy as np
 import pytest
 
+from streamdet.analysis.opening import open_sheet
 from streamdet.analysis.roles import Choices, assign_roles
-from streamdet.analysis.sheet import open_sheet
 from streamdet.analysis.table import read_table
 from streamdet.errors import UserError
 
@@ -38,6 +38,8 @@ def read(sheet):
         "0,1,2\n1.5,2000,3\n4,5,-6\n7,8,9\n",
         '"a" "b" "c"\n"1" 1.5 2000 3\n"2" 4 5 -6\n"3" 7 8 9\n',
         "host,80,443,53\nx,1.5,2000,3\ny,4,5,-6\nz,7,8,9\n",
+        "a,b,c\nms,B,-\n1.5,2000,3\n4,5,-6\n7,8,9\nExported on Monday\n",
+        "n,a,b,c\nx,1.5,2000,3\ny,4,5,-6\nz,7,8,9\nTotal,12.5,2013,6\n\n",
         "# made by a script\n1.5\t2000\t3\n4\t5\t-6\n7\t8\t9\n",
         gzip.compress(b"1.5,2000,3\n4,5,-6\n7,8,9\n", mtime=0),
     ],
@@ -104,6 +106,7 @@ def test_training_columns_are_matched_by_name(sheet):
         ("a,b\n1,2\n3,4\n5,six\n", 'line 4: "six" in b is not a number'),
         ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "line 4: has 3 cells"),
         ("1 2 3\n4 5 6\n7 8\n1 2 3\n", "line 3: has 2 cells"),
+        ("a,b\n1,(2)\n3,(4)\n5,6\n", 'line 2: "\\(2\\)" in b is not a number'),
         ("a;b\n1;2\n3;1.234\n", "line 3: .* give --decimal-mark"),
         ("a,b\n1,2\n3,1e200\n", "line 3: .* limit"),
         (gzip.compress(b"1,2\n" * 99, mtime=0)[:-9], "cut off"),
