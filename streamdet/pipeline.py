@@ -76,6 +76,10 @@ class Pipeline:
         self.state.sources.mark_idle(source, stream)
         yield from self._release()
 
+    def wake(self, source: str) -> None:
+        """Wait for `source` again: it has records on their way."""
+        self.state.sources.wake(source)
+
     def finish(self, counts_only: bool = False) -> Iterator[SliceReport]:
         """The input has ended: close every slice."""
         for name in sorted(self.state.lanes):
@@ -121,19 +125,18 @@ class Pipeline:
         return relearn([each.detector for each in self.state.lanes.values()], earlier, self.state.settings)
 
 
-def run_in_process(pipeline: Pipeline, decoded: Iterable[Decoded], tally: Tally | None = None) -> Iterator[SliceReport]:
-    """Slice and detect one source. What became of its records is added to `tally`."""
+def run_in_process(pipeline: Pipeline, decoded: Iterable[Decoded]) -> Iterator[SliceReport]:
+    """Slice and detect one source. Rows that the slicer skips join `pipeline.dropped`."""
     pipeline.forget_sources()
     slicer = Slicer(pipeline.config.slicing, "input")
 
     def flush() -> Iterator[SliceReport]:
         part = slicer.cut()
-        if tally is not None:
-            tally.add(part.tally)
+        pipeline.dropped.add(part.tally)
         yield from pipeline.accept(part)
 
     for piece in decoded:
-        slicer.add(piece)
+        slicer.add(Decoded(piece.batches))
         if slicer.due:
             yield from flush()
     yield from flush()

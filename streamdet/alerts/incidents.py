@@ -14,7 +14,7 @@ from streamdet.times import HOUR, MINUTE, Duration, rfc3339
 MAX_OPEN = 200  # per stream
 _QUIET_SLICES = 3
 _QUIET_TIME = 5 * MINUTE
-_RECURRENCE = 2 * HOUR  # an event that comes back within this gets more time before it resolves again
+_LONGEST_QUIET = 120  # slices; an event that comes back within this gets more time before it resolves again
 _REMINDER = HOUR  # an incident that goes on says so
 _MAX_KEYS = 128
 _CRITICAL_SHARE = 0.25  # of all the stream's traffic
@@ -50,6 +50,7 @@ class Incidents:
                     messages.append(self._open(stream, start, length, event, keys))
                 continue
             incident, *duplicates = same
+            incident.patience = max(incident.patience, min(2 * (start - incident.last_seen), _LONGEST_QUIET * length))
             if event.lead.view == "entities":
                 for duplicate in duplicates:
                     keys += duplicate.keys
@@ -76,10 +77,10 @@ class Incidents:
         return len(self.open) < (MAX_OPEN // 2 if _severity(event) == "info" else MAX_OPEN)
 
     def _open(self, stream: str, start: int, length: int, event: Event, keys: list[str]) -> Alert:
-        lead, end = event.lead, start + length
-        self.recent = [(seen, old) for seen, old in self.recent[-MAX_OPEN:] if 0 <= end - seen <= _RECURRENCE]
+        lead, end, longest = event.lead, start + length, _LONGEST_QUIET * length
+        self.recent = [(seen, old) for seen, old in self.recent[-MAX_OPEN:] if 0 <= end - seen <= longest]
         pause = min((end - seen for seen, old in self.recent if not set(keys).isdisjoint(old)), default=0)
-        usual = max(_QUIET_SLICES * length, _QUIET_TIME * (2 if lead.view == "network" else 1))
+        usual = max(_QUIET_SLICES * length, min(_QUIET_TIME * (2 if lead.view == "network" else 1), longest // 2))
         alert = Alert(
             id=incident_id(stream, start, lead.kind, lead.subject.value, *keys[:1]),
             sequence=-1,
@@ -95,7 +96,7 @@ class Incidents:
             summary=lead.summary,
             evidence={"tests": []},
         )
-        incident = Incident(alert, start, end, max(usual, 2 * pause), lead.view)
+        incident = Incident(alert, start, end, max(usual, min(2 * pause, longest)), lead.view)
         self.open.append(incident)
         _absorb(incident, event, keys, end)
         return _publish(incident, "open", end)
@@ -118,8 +119,8 @@ def _keys(event: Event) -> list[str]:
 
 
 def _general_keys(finding: Finding) -> list[str]:
-    counters = counters_of(finding) if finding.view == "network" else []
-    return [f"~{finding.view} {name}" for name in (finding.subject.value, *counters)]
+    names = finding.keys or [finding.subject.value, *counters_of(finding)]
+    return [f"~{finding.view} {name}" for name in names]
 
 
 def _severity(event: Event) -> Severity:
@@ -132,7 +133,6 @@ def _severity(event: Event) -> Severity:
 def _absorb(incident: Incident, event: Event, keys: list[str], end: int) -> bool:
     """Fold a slice's event into its incident. True if the operator should be told."""
     before, lead = incident.alert, event.lead
-    incident.patience = max(incident.patience, min(2 * (end - incident.last_seen), _RECURRENCE))
     incident.last_seen = end
     if lead.view == "entities":  # from here on its traffic identifies it, so a second attack cannot slip in
         keys = [key for key in (*keys, *incident.keys) if not key.startswith("~")]

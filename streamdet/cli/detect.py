@@ -1,12 +1,19 @@
 """`streamdet detect`: the pipeline over files."""
 
 import argparse
-import tempfile
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streamdet.cli.options import add_config_option, add_format_option, add_slice_option, config_from
 from streamdet.cli.results import Results, add_result_options
 from streamdet.cli.terminal import note, progress
+from streamdet.errors import UserError
+
+if TYPE_CHECKING:
+    from streamdet.ingest.records import Decoded
+    from streamdet.ingest.skips import SkipLog
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,20 +29,47 @@ def run(args: argparse.Namespace) -> None:
     from streamdet import state
     from streamdet.alerts.rules import load_rules
     from streamdet.ingest.files import read_in_order
-    from streamdet.ingest.records import Tally
+    from streamdet.ingest.skips import SkipLog
     from streamdet.pipeline import Pipeline, PipelineState, run_in_process
 
     config = config_from(args)
+    if args.state and not args.state.parent.is_dir():
+        raise UserError(f"{args.state}: its folder does not exist")
     stored = state.read_file(args.state, PipelineState) if args.state and args.state.exists() else None
-    pipeline, tally = Pipeline(config, stored), Tally()
+    pipeline, skips = Pipeline(config, stored), SkipLog()
     pipeline.steer(load_rules(config.detection.rules_file))
     for message in pipeline.notes:
         note(message)
 
     with Results(args) as results, progress() as show:
-        results.add(run_in_process(pipeline, read_in_order(args.files, config.input, show), tally))
+        results.add(run_in_process(pipeline, _logged(read_in_order(args.files, config.input, show), skips)))
+        # The last slices of traffic are saved open, because the next file may add to them.
         results.add(pipeline.finish(counts_only=True))
         if args.state:
             state.write_file(args.state, state.pack(pipeline.state))
         results.add(pipeline.finish())
     results.write_report()
+
+    skips.tally.add(pipeline.dropped)
+    for line in skips.lines():
+        note(line)
+    records = sum(skips.tally.accepted.values())
+    if not results.scored:
+        note(_nothing_scored(results.slices, config.detection.warm_up, resumed=stored is not None))
+    elif sys.stderr.isatty():
+        note(f"{records:,} records in {results.slices:,} slices: {results.printer.closing_line()}")
+
+
+def _logged(pieces: "Iterable[Decoded]", skips: "SkipLog") -> "Iterator[Decoded]":
+    for piece in pieces:
+        skips.add(piece)
+        yield piece
+
+
+def _nothing_scored(slices: int, warm_up: int, resumed: bool) -> str:
+    if resumed and not slices:
+        return "nothing was scored: the state has already learned this period"
+    return (
+        f"nothing was scored: the first {warm_up} slices are only learned from, and the input has {slices}; "
+        "give more input or a shorter --slice"
+    )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streamdet.cli.alert_output import AlertPrinter
+from streamdet.cli.spreadsheet import spreadsheet_text
 from streamdet.times import rfc3339
 
 if TYPE_CHECKING:
@@ -57,6 +58,12 @@ class Results(ExitStack):
 
 def _score_row(report: "SliceReport") -> list[object]:
     margins = {f"{t.view}/{t.test}": t.score - t.threshold for t in report.tests if t.score is not None}
-    stream = f"'{report.stream}" if report.stream[:1] in "=+-@\t\r" else report.stream  # never a spreadsheet formula
     test = max(margins, key=margins.__getitem__, default="missing" if report.missing else "")
-    return [rfc3339(report.start), report.score, report.threshold, stream, test, *report.totals]
+    return [
+        rfc3339(report.start),
+        report.score,
+        report.threshold,
+        spreadsheet_text(report.stream),
+        test,
+        *report.totals,
+    ]

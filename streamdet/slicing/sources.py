@@ -38,6 +38,9 @@ class Sources:
         source.idle_lanes = [key for key in source.idle_lanes if key not in active]
         source.clocks |= clocks
 
+    def wake(self, name: str) -> None:
+        self.by_name.setdefault(name, Source()).idle = False
+
     def mark_idle(self, name: str, stream: str | None) -> None:
         source = self.by_name.setdefault(name, Source())
         if stream is None:

@@ -33,6 +33,7 @@ LAG = 5
 _RING = 8  # LAG, and the three slices of a sustained level
 _WIDTH, _SPANS = len(MEASURES), len(SPANS)
 _TREND_RATE = 0.1
+_LARGEST_PULSE = 64  # in ceilings; one huge burst is not a trend
 _MEAN_RATE = 0.05
 _DORMANT = 48  # idle slices, after which every average has died away
 _BUSY_FLOWS, _BUSY_PEERS = 10.0, 3.0  # a slice; less than this cannot be missed
@@ -89,8 +90,9 @@ class Baselines:
         """Learn neither this slice of these rows nor those that led up to it."""
         self.tainted[rows] = _RING
 
-    def latest(self, tick: int) -> Singles:
-        return self.recent[:, tick % _RING]
+    def end_trend(self, rows: Ints) -> None:
+        """What was caught at once must not linger in the trend and be caught again."""
+        self.trend[rows, 0] = self.trend[rows, 1]
 
     def fade(self, factor: float) -> None:
         self.ceiling *= np.float32(factor)
@@ -176,10 +178,11 @@ def _observe(
         highest = 0.0
         for m in range(_WIDTH):
             value = recent[row, now, m]
-            trend[row, 0, m] += _TREND_RATE * (np.sqrt(value) - trend[row, 0, m])
+            pulse = min(value, _LARGEST_PULSE * (ceiling[row, TREND, m, 1] + FLOORS[m]))
+            trend[row, 0, m] += _TREND_RATE * (np.sqrt(pulse) - trend[row, 0, m])
             seasonal = _PEAK_LEVELS[max(daily_peaks[row, hour, m], daily_peaks[row, (hour + 1) % 24, m])]
             sustained = min(value, recent[row, before, m], recent[row, earlier, m])
-            levels = value, sustained, np.float32(trend[row, 0, m] ** 2 if value else 0)
+            levels = value, sustained, min(value, np.float32(trend[row, 0, m] ** 2))
             for span in range(_SPANS):
                 ratios[count, span, m] = levels[span] / (max(ceiling[row, span, m, 1], seasonal) + FLOORS[m])
                 highest = max(highest, ratios[count, span, m])

@@ -125,7 +125,7 @@ def _rarity(rows: Ints, ratios: Floats, tails: Floats, log_slices: float) -> Flo
         for column in range(_COLUMNS):
             if ratios[i, column] > 1:
                 start, width, log_count = tails[row, column, 0], tails[row, column, 1], tails[row, column, 2]
-                log_rate = log_count - log_slices if log_count > 0 else -max(log_slices, math.log(_PRIOR_SLICES))
+                log_rate = max(log_count - log_slices if log_count else -np.inf, -math.log(_PRIOR_SLICES))
                 rarity[i, column] = max(0, (_size(ratios[i, column]) - start) / width - log_rate) / math.log(10)
     return rarity
 
@@ -165,5 +165,6 @@ def _fit(sizes: Floats, stale: Mask, row_of: Ints, prior_widths: Floats, tails: 
             censored = (count + 4) // 6
             excess = np.minimum(ordered, ordered[_KEPT - 1 - censored]).sum() - _KEPT * start
             width = (excess + _PRIOR_WEIGHT * prior_widths[sort, column]) / (count - censored + _PRIOR_WEIGHT)
+            width = max(width, prior_widths[sort, column] / 2)
             tails[row, column, 0], tails[row, column, 1], tails[row, column, 2] = start, width, math.log(max(count, 1))
             stale[row, column] = False

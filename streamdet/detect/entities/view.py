@@ -12,7 +12,7 @@ from streamdet.detect.entities.attribution import Flag, trace
 from streamdet.detect.entities.baselines import LAG, Baselines
 from streamdet.detect.entities.findings import Describer
 from streamdet.detect.entities.home import Home
-from streamdet.detect.entities.measures import FLOWS, MEASURES, SHORTFALL, SPANS, measure
+from streamdet.detect.entities.measures import FLOWS, MEASURES, SHORTFALL, SPANS, TREND, measure
 from streamdet.detect.entities.noise import JointCalibrator, Noise, sorts_of
 from streamdet.detect.entities.outages import group_outages
 from streamdet.detect.entities.silenced import rows_not_to_learn
@@ -113,6 +113,7 @@ class EntitiesView:
         for finding, its_flags in explained:
             its_rows = np.array([flag.row for flag in its_flags])
             anomalous[its_rows] = True
+            self.baselines.end_trend(its_rows[[flag.basis != SPANS[TREND] for flag in its_flags]])
             if self._withholds(finding, int(self.baselines.flagged_for[its_rows].max()) * summary.length, context):
                 self.baselines.withhold(its_rows)
             if describer.is_wanted(finding):
