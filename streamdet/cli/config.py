@@ -26,20 +26,24 @@ def run(args: argparse.Namespace) -> None:
         raise UserError("name the configuration file once, with or without --config")
     args.config = args.config or args.file
     config = config_from(args)
-    _check_named_files(config)
+    _check_as_at_start(config)
     if args.check:
         note("the settings are valid")
     else:
         sys.stdout.buffer.write(as_toml(config).encode())
 
 
-def _check_named_files(config: Config) -> None:
+def _check_as_at_start(config: Config) -> None:
+    """Reads the rules, secrets and certificates as `run` would. Nothing here opens a connection."""
     from streamdet.alerts.rules import load_rules
     from streamdet.alerts.sinks import build_sinks
+    from streamdet.ingest.messages import MessageDecoder
+    from streamdet.service.kafka.connection import Connection
 
-    if config.detection.rules_file:
-        load_rules(config.detection.rules_file)
-    build_sinks(config.sinks, deployment="")
+    load_rules(config.detection.rules_file)
+    MessageDecoder(config.input, config.kafka.topics[0])
+    Connection(config.kafka)
+    build_sinks(config.sinks, config.kafka.name)
 
 
 def as_toml(config: Config) -> str:

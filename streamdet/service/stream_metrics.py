@@ -11,10 +11,10 @@ from prometheus_client.registry import Collector
 
 from streamdet.alerts.message import Severity, Status
 from streamdet.detect.report import SliceReport
+from streamdet.ingest.limits import MAX_STREAMS
 from streamdet.labels import stream_label
 from streamdet.times import SECOND
 
-MAX_STREAMS = 256  # names come from the data, so they must not be able to flood Prometheus
 MAX_COMPONENTS = 8
 
 # A report's key: the metric's ending, the factor to its unit, and what it measures.
@@ -91,7 +91,7 @@ class StreamMetrics(Collector):
         return families.values()
 
     def _stream(self, name: str) -> _Stream:
-        """Past the limit, a throwaway."""
+        """Names come from the data and must not flood Prometheus, so past the limit this is a throwaway."""
         if name not in self._streams and len(self._streams) >= MAX_STREAMS:
             return _Stream()
         return self._streams.setdefault(name, _Stream())

@@ -8,10 +8,10 @@ from streamdet.alerts.sinks import build_sinks
 from streamdet.config.sinks import AlertmanagerConfig, SinksConfig
 from streamdet.detect import report
 from streamdet.detect.findings import Fit
+from streamdet.ingest.limits import MAX_STREAMS
 from streamdet.ingest.records import Exporter, Tally
 from streamdet.labels import stream_label
 from streamdet.service.metrics import Metrics
-from streamdet.service.stream_metrics import MAX_STREAMS
 from streamdet.times import MINUTE, SECOND
 from tests.support.monitoring import ROOT, program
 
@@ -96,7 +96,7 @@ def test_ordinary_names_are_kept_as_text(metrics):
 
 
 def test_the_number_of_streams_is_bounded(metrics):
-    for number in range(2 * MAX_STREAMS):
+    for number in range(MAX_STREAMS + 10):
         metrics.observe_slice(slice_report(f"s{number}"), 0.01, now=0)
     assert metrics.render().count(b"\nstreamdet_score{") == MAX_STREAMS
 

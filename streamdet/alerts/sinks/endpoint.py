@@ -3,13 +3,12 @@
 import logging
 import os
 import ssl
-from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
 import aiohttp
 
-from streamdet.config.section import Secret
+from streamdet.config.secret_files import read_secret
 from streamdet.config.sinks import EndpointConfig
 from streamdet.errors import UserError
 from streamdet.times import SECOND
@@ -69,20 +68,6 @@ class Endpoint:
         if problem != self._problem:
             log.warning("%s: %s", self._name, problem or "delivering again")
         self._problem = problem
-
-
-def read_secret(secret: Secret | None, file: str | None) -> str:
-    if not file:
-        return secret.reveal().strip() if secret else ""
-    try:
-        text = Path(file).read_text(encoding="utf-8-sig").strip()
-    except OSError as error:
-        raise UserError(f"{file}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{file}: not UTF-8 text; save it as UTF-8") from None
-    if not text:
-        raise UserError(f"{file}: the file is empty")
-    return text
 
 
 def _cause(error: Exception) -> str:

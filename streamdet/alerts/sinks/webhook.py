@@ -1,7 +1,8 @@
 """Each alert message is posted as it stands in the topic, in order."""
 
-from streamdet.alerts.sinks.endpoint import Endpoint, read_secret
+from streamdet.alerts.sinks.endpoint import Endpoint
 from streamdet.alerts.sinks.sink import Sink
+from streamdet.config.secret_files import read_secret
 from streamdet.config.sinks import WebhookConfig, is_http_url
 from streamdet.errors import UserError
 from streamdet.times import SECOND
