@@ -39,7 +39,7 @@ class Incidents:
     open: list[Incident] = field(default_factory=list)
     recent: list[tuple[int, list[str]]] = field(default_factory=list)  # resolved: when last seen, and keys
 
-    def step(self, stream: str, start: int, length: int, events: Sequence[Event]) -> list[Alert]:
+    def step(self, stream: str, start: int, length: int, events: Sequence[Event], accept_after: int) -> list[Alert]:
         """Take one slice's events, and return the messages that they cause."""
         end, messages = start + length, []
         for event in events:
@@ -59,7 +59,8 @@ class Incidents:
                 messages.append(_publish(incident, "update", end))
         for incident in [incident for incident in self.open if end - incident.last_seen >= incident.patience]:
             lasted = Duration(incident.last_seen - incident.started)
-            messages.append(self._resolve(incident, end, f"Over after {lasted}"))
+            outcome = "Over, or now taken as normal," if lasted >= accept_after else "Over"
+            messages.append(self._resolve(incident, end, f"{outcome} after {lasted}"))
         return messages
 
     def resolve_all(self, time: int, reason: str) -> list[Alert]:

@@ -81,7 +81,7 @@ class Detector:
         events = [event for event in group_findings(findings, row_weights) if not _silenced(event, context)]
         for event in events:
             event.significant = [f for f in event.findings if f.surprise > context.limits[f.view, f.test]]
-        alerts = self.incidents.step(stream, start, length, events)
+        alerts = self.incidents.step(stream, start, length, events, config.detection.accept_after)
 
         report = self._report(summary, start, config)
         report.alerts = alerts

@@ -37,6 +37,7 @@ _LARGEST_PULSE = 64  # in ceilings; one huge burst is not a trend
 _MEAN_RATE = 0.05
 _DORMANT = 48  # idle slices, after which every average has died away
 _BUSY_FLOWS, _BUSY_PEERS = 10.0, 3.0  # a slice; less than this cannot be missed
+_STEADY = 15  # slices
 _CODES_PER_OCTAVE = 4  # daily peaks are stored as one byte each
 _PEAK_LEVELS = np.concatenate([[0], 2.0 ** (np.arange(1, 256) / _CODES_PER_OCTAVE)])
 _DAILY_GROWTH = 8  # so a flagged job that recurs each day is accepted within days, and one attack is not
@@ -57,6 +58,8 @@ class Baselines:
     hour_peak: Singles = _column(_WIDTH)
     daily_peaks: U8 = _column(24, _WIDTH, dtype=np.uint8)
     idle: Ints = _column(dtype=np.int64)  # slices
+    streak: Ints = _column(dtype=np.int64)  # learned slices in a row with traffic
+    excused: Singles = _column()  # how far beyond its peers it has been accepted to be
     tainted: Ints = _column(dtype=np.int64)  # slices that must still not be learned
     flagged_for: Ints = _column(dtype=np.int64)  # slices since its present anomaly began, or 0
 
@@ -80,15 +83,22 @@ class Baselines:
         """
         current = np.full(len(self.id), -1)
         current[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-        state = self.key, self.recent, self.trend, self.ceiling, self.mean, self.daily_peaks, self.idle
+        state = self.key, self.recent, self.trend, self.ceiling, self.mean, self.daily_peaks, self.idle, self.streak
         return _observe(*state, current, values, tick, hour, scale)
 
     def learn(self, tick: int) -> None:
-        _learn(self.recent, self.trend, self.ceiling, self.mean, self.hour_peak, self.idle, self.tainted, tick)
+        state = self.recent, self.trend, self.ceiling, self.mean, self.hour_peak, self.idle, self.streak
+        _learn(*state, self.tainted, tick)
 
     def withhold(self, rows: Ints) -> None:
         """Learn neither this slice of these rows nor those that led up to it."""
-        self.tainted[rows] = _RING
+        self.tainted[rows], self.idle[rows] = _RING, 0
+
+    def count_flagged(self, rows: Ints) -> None:
+        """Age the anomalies of these rows, and of those that only pause."""
+        ongoing = (self.flagged_for > 0) & (self.tainted > 0)
+        ongoing[rows] = True
+        self.flagged_for = (self.flagged_for + 1) * ongoing
 
     def end_trend(self, rows: Ints) -> None:
         """What was caught at once must not linger in the trend and be caught again."""
@@ -158,6 +168,7 @@ def _observe(
     mean: Singles,
     daily_peaks: U8,
     idle: Ints,
+    streak: Ints,
     current: Ints,
     values: Floats,
     tick: int,
@@ -173,7 +184,8 @@ def _observe(
             continue
         for m in range(SHORTFALL):
             recent[row, now, m] = values[current[row], m] if current[row] >= 0 else 0
-        busy = answers(key[row, 2]) and mean[row, FLOWS] >= _BUSY_FLOWS and mean[row, PEERS] >= _BUSY_PEERS
+        steady = answers(key[row, 2]) and streak[row] >= _STEADY
+        busy = steady and mean[row, FLOWS] >= _BUSY_FLOWS and mean[row, PEERS] >= _BUSY_PEERS
         recent[row, now, SHORTFALL] = scale * mean[row, FLOWS] / (recent[row, now, FLOWS] + 1) if busy else 0
         highest = 0.0
         for m in range(_WIDTH):
@@ -199,6 +211,7 @@ def _learn(
     mean: Singles,
     hour_peak: Singles,
     idle: Ints,
+    streak: Ints,
     tainted: Ints,
     tick: int,
 ) -> None:
@@ -212,6 +225,7 @@ def _learn(
         if tainted[row]:
             tainted[row] -= 1
             continue
+        streak[row] = streak[row] + 1 if recent[row, then, FLOWS] else 0
         for m in range(_WIDTH):
             value = recent[row, then, m]
             mean[row, m] += rate * (value - mean[row, m])

@@ -12,7 +12,7 @@ from streamdet.config import DetectionConfig
 from streamdet.detect.entities import evidence, kinds, sentences
 from streamdet.detect.entities.attribution import Culprit, Flag
 from streamdet.detect.entities.baselines import Baselines
-from streamdet.detect.entities.measures import MEASURES
+from streamdet.detect.entities.measures import AMONG_PEERS, MEASURES
 from streamdet.detect.entities.traffic import SERVICE, IndexedTraffic, subject_of
 from streamdet.detect.findings import Finding
 from streamdet.slicing import keys
@@ -40,13 +40,9 @@ class Describer:
         if kind == "exfiltration" and self.config.own_networks and direction != "outbound":
             kind = "heavy_transfer"
 
-        row = int(locate(self.baselines.id, traffic.cell_ids[facet, record : record + 1].copy())[0])
-        cell = int(traffic.cells[facet, record])
-        details = self._details(
-            culprit.flags, *((row, cell) if cell >= 0 else (culprit.flags[0].row, culprit.flags[0].cell))
-        )
+        details = self._details(culprit.flags, *self._telling_cell(culprit, traffic, facet))
         unit = sentences.telling_unit(kind, pattern)
-        from_peers = all(flag.basis == "peers" for flag in culprit.flags)
+        from_peers = all(flag.basis == AMONG_PEERS for flag in culprit.flags)
         usual = "no other host does so much" if from_peers else sentences.usual_rate(details["expected"], unit)
         hosts = [flag for flag in culprit.flags if flag.entity_type == keys.HOST]
         return Finding(
@@ -95,6 +91,14 @@ class Describer:
             and all(larger[unit] >= least for unit, least in zip(larger, minima, strict=True))
             and any(larger[unit] >= config.min_ratio * smaller[unit] for unit in larger if larger[unit])
         )
+
+    def _telling_cell(self, culprit: Culprit, traffic: IndexedTraffic, facet: int) -> tuple[int, int]:
+        """The subject's own row and cell, unless its usual traffic would hide the event."""
+        record, flag = culprit.fixed[facet], culprit.flags[0]
+        cell = int(traffic.cells[facet, record])
+        if cell < 0 or traffic.cell_novelty[cell] < 0.5:
+            return flag.row, flag.cell
+        return int(locate(self.baselines.id, self.summary.cells.id[cell : cell + 1])[0]), cell
 
     def _unexplained(self, flags: Sequence[Flag]) -> Finding:
         flag, subject = flags[0], self._subject(flags[0])

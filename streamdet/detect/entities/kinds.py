@@ -132,7 +132,8 @@ def _name_one_source(p: Pattern) -> tuple[str, int]:
 
 
 def _name_transfer(p: Pattern) -> str | None:
-    if p.traffic_class == keys.TCP_UPLOAD or (p.bulk and _ordinary(p)):
+    many_logins = p.traffic_class == keys.TCP_LOGIN and p.flows >= _MANY
+    if p.traffic_class == keys.TCP_UPLOAD or (p.bulk and _ordinary(p) and not many_logins):
         return (
             "exfiltration" if p.bytes > 2 * p.bytes_back and p.bytes > _SMALL_PACKET * p.packets else "heavy_transfer"
         )

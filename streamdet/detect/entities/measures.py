@@ -13,6 +13,7 @@ FLOWS, PACKETS, BYTES, PEERS, VARIETY, SHORTFALL = range(6)
 # which pulses add up in.
 SPANS = ("burst", "sustained", "trend")
 BURST, SUSTAINED, TREND = range(3)
+AMONG_PEERS = "peers"  # in place of a span, where the comparison is with other hosts
 
 # Per slice, what any entity may do without it counting as a change. The shortfall is a ratio.
 FLOORS = np.array([3, 1000, 500_000, 3, 3, 1.0])

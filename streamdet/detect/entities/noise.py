@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamdet.arrays import U32, U64, Floats, Ints, Mask
-from streamdet.detect.entities.measures import BYTES, MEASURES, PACKETS, SHORTFALL, SPANS
+from streamdet.detect.entities.baselines import LAG
+from streamdet.detect.entities.measures import BYTES, MEASURES, PACKETS, PEERS, SHORTFALL, SPANS, SUSTAINED, VARIETY
 from streamdet.jit import jit, jit_inline
 from streamdet.slicing import keys
 
@@ -22,6 +23,7 @@ _EPISODE = 15  # slices within which one cell's overshoots count as one
 _MEMORY = 10_080  # slices; a week of minutes
 _REFIT_EVERY = 4
 _PRIOR_WEIGHT = 6  # in overshoots
+_OFFSET_RANGE = 1.5, math.log10(_SORTS * _COLUMNS)
 _PRIOR_SLICES = 100  # in which one overshoot is assumed before any is seen
 
 
@@ -29,11 +31,13 @@ def _prior_widths() -> Floats:
     """The tail assumed until a stream shows its own: narrow for traffic that ordinary use seldom makes."""
     widths = np.full((len(keys.CLASSES), len(SPANS), len(MEASURES)), 1.8)
     widths[[keys.TCP_PROBE, keys.UDP_REFLECTED]] = 0.6
-    widths[[keys.UDP_UNANSWERED, keys.ANY_ICMP, keys.TCP_LOGIN, keys.TCP_UPLOAD]] = 0.8
+    widths[keys.UDP_UNANSWERED] = 1.4  # peer-to-peer clients and traceroute
+    widths[keys.UDP_UNANSWERED, :, VARIETY] = 2.0
+    widths[[keys.ANY_ICMP, keys.TCP_LOGIN, keys.TCP_UPLOAD]] = 0.8
     widths[:, :, [PACKETS, BYTES]] *= 1.5
     widths[[keys.TCP_LOGIN, keys.TCP_UPLOAD], :, PACKETS : BYTES + 1] = 2.7
     widths[:, :, SHORTFALL] = 1.0
-    widths *= np.array([2.8, 1.0, 0.6])[:, None]
+    widths *= np.array([3.5, 1.0, 0.6])[:, None]
     return np.tile(widths.reshape(-1, _COLUMNS), (_SORTS // len(keys.CLASSES), 1))
 
 
@@ -43,6 +47,12 @@ _PRIOR_WIDTHS = _prior_widths()
 def sorts_of(row_keys: U64, at_home: Mask) -> Ints:
     entity_types, directions, classes = keys.split_tags(row_keys[:, 2])
     return ((entity_types * 2 + at_home) * 2 + directions) * len(keys.CLASSES) + classes
+
+
+def rarity_among_peers(traffic_class: int, ratio: float) -> float:
+    """A standing difference has no history of overshoots, so it is held to the assumed tail of a sustained one."""
+    width = float(_PRIOR_WIDTHS[traffic_class, SUSTAINED * len(MEASURES) + PEERS])
+    return (_size(max(ratio, 1.0)) / width + math.log(_PRIOR_SLICES)) / math.log(10)
 
 
 @dataclass
@@ -93,11 +103,12 @@ class JointCalibrator:
     """From the greatest rarity of a slice, over thousands of related tests, to the slice's surprise.
 
     Each test's rarity already has the right tail, so only the effective number of tests is unknown. It is read
-    from the body of past slices' maxima, where real attacks cannot drag it.
+    from the body of past slices' maxima, where real attacks cannot drag it: the level that a share of 1/e
+    stay under is passed once a slice.
     """
 
     history: list[float] = field(default_factory=list)
-    offset: float = 1.5
+    offset: float = 1.7
 
     def surprise(self, rarity: float) -> float:
         return max(0.0, rarity - self.offset)
@@ -109,7 +120,8 @@ class JointCalibrator:
         self.history.append(rarity)
         if len(self.history) % 16 == 0:
             del self.history[:-2048]
-            self.offset = max(1.0, float(np.quantile(self.history, 0.75)) + math.log10(0.25))
+            tests = np.quantile(self.history, 1 / math.e) - math.log10(LAG)  # an overshoot shows until it is learned
+            self.offset = float(np.clip(tests, *_OFFSET_RANGE))
 
 
 @jit_inline

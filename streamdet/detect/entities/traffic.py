@@ -46,6 +46,7 @@ class IndexedTraffic:
         """`novelty` is the share of each cell's traffic that exceeds its habit."""
         self.sample = sample = summary.sample
         records, count = sample.records, len(sample.chance)
+        self.cell_novelty = novelty
         self.classes = sample.traffic_class
         self.volume = sample.volume / sample.chance[:, None]
         # What to count when flows do: a UDP packet stands for itself.

@@ -12,14 +12,16 @@ from streamdet.detect.entities.attribution import Flag, trace
 from streamdet.detect.entities.baselines import LAG, Baselines
 from streamdet.detect.entities.findings import Describer
 from streamdet.detect.entities.home import Home
-from streamdet.detect.entities.measures import FLOWS, MEASURES, SHORTFALL, SPANS, TREND, measure
-from streamdet.detect.entities.noise import JointCalibrator, Noise, sorts_of
+from streamdet.detect.entities.measures import AMONG_PEERS, FLOWS, MEASURES, PEERS, SHORTFALL, SPANS, TREND, measure
+from streamdet.detect.entities.noise import JointCalibrator, Noise, rarity_among_peers, sorts_of
 from streamdet.detect.entities.outages import group_outages
+from streamdet.detect.entities.peers import PeerModel
 from streamdet.detect.entities.silenced import rows_not_to_learn
 from streamdet.detect.entities.traffic import IndexedTraffic
 from streamdet.detect.findings import Context, Finding, Reading, Verdict
 from streamdet.slicing import keys
 from streamdet.slicing.cells import weights
+from streamdet.slicing.hashing import locate
 from streamdet.slicing.summary import TrafficSummary
 from streamdet.times import HOUR, to_datetime
 
@@ -28,6 +30,8 @@ _FADE_EVERY = 16  # slices
 _SETTLING = LAG + 5  # slices before ceilings mean anything
 _ONGOING = 0.7  # of the limit: what an anomaly must keep up to count as going on
 _MAX_FLAGS = 4096
+_PEERS_EVERY = 3  # slices; habits change slowly
+_NO_ROWS = np.zeros(0, np.int64), np.zeros(0)
 
 
 @dataclass
@@ -37,6 +41,7 @@ class EntitiesView:
     baselines: Baselines = field(default_factory=Baselines)
     noise: Noise = field(default_factory=Noise)
     calibrator: JointCalibrator = field(default_factory=JointCalibrator)
+    peers: PeerModel = field(default_factory=PeerModel)
     home: Home = field(default_factory=Home)
     usual_flows: float = 0.0
     tick: int = 0
@@ -52,15 +57,21 @@ class EntitiesView:
         above, ratios = baselines.observe(rows, values, self.tick, self.hour, carried)
 
         row_keys = baselines.key[above]
-        sorts = sorts_of(row_keys, self.home.holds(row_keys, config.detection.own_networks))
+        at_home = self.home.holds(row_keys, config.detection.own_networks)
+        sorts = sorts_of(row_keys, at_home)
         scores = self.noise.rarity(sorts, ratios)
         self.trace_hook(summary, above, ratios, sorts) if hasattr(self, "trace_hook") else None
 
+        odd_rows, odd_ratios = self.peers.step(baselines, context.learn) if self.tick % _PEERS_EVERY == 0 else _NO_ROWS
+
         reading = Reading("entities", "residual", None)
         if self.tick >= config.detection.warm_up:
-            reading.surprise = self.calibrator.surprise(float(scores.max(initial=0)))
-            flags = self._flags(above, ratios, scores, rows, context.limits["entities", "residual"])
-            reading.findings = list(self._findings(flags, rows, summary, context))
+            flags = self._flags(above, ratios, scores, context) + self._peer_flags(odd_rows, odd_ratios, context)
+            reading.surprise = max(
+                [self.calibrator.surprise(float(scores.max(initial=0))), *(f.surprise for f in flags)]
+            )
+            reading.findings = list(self._findings(flags, rows, summary, context)) if flags else []
+            baselines.count_flagged(np.array([flag.row for flag in flags], np.int64))
         if context.learn and not context.partial:
             baselines.withhold(rows_not_to_learn(baselines.key, context.silences))
             baselines.learn(self.tick)
@@ -68,7 +79,8 @@ class EntitiesView:
             self.usual_flows += max(0.05, 1 / (self.tick + 1)) * (flows - self.usual_flows)
             if self.tick >= _SETTLING:
                 self.noise.learn(sorts, ratios, baselines.id[above], baselines.tainted[above] > 0)
-                self.calibrator.learn(float(scores[baselines.tainted[above] == 0].max(initial=0)))
+            if self.tick >= 2 * _SETTLING:
+                self.calibrator.learn(float(scores[baselines.flagged_for[above] == 0].max(initial=0)))
         self.tick += 1
         return Verdict([reading])
 
@@ -83,43 +95,59 @@ class EntitiesView:
         if self.tick % _FADE_EVERY == 0:
             self.baselines.fade(0.5 ** (_FADE_EVERY * min(summary.length / _CEILING_HALF_LIFE, 1 / 100)))
 
-    def _flags(self, above: Ints, ratios: Floats, scores: Floats, rows: Ints, limit: float) -> list[Flag]:
-        baselines, best = self.baselines, scores.max(axis=1, initial=0)
-        threshold = self.calibrator.score_at(limit)
-        chosen = np.flatnonzero(best > np.where(baselines.flagged_for[above] > 0, _ONGOING * threshold, threshold))
-        if not len(chosen):
-            return []
-        cell_of_row = np.full(len(baselines.id), -1)
-        cell_of_row[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+    def _thresholds(self, rows: Ints, context: Context) -> Floats:
+        threshold = self.calibrator.score_at(context.limits["entities", "residual"])
+        return np.where(self.baselines.flagged_for[rows] > 0, _ONGOING * threshold, threshold)
+
+    def _flags(self, above: Ints, ratios: Floats, scores: Floats, context: Context) -> list[Flag]:
+        best = scores.max(axis=1, initial=0)
+        chosen = np.flatnonzero(best > self._thresholds(above, context))
         flags = []
-        for index in chosen[np.lexsort((baselines.id[above[chosen]], -best[chosen]))[:_MAX_FLAGS]]:
-            row, (span, which) = int(above[index]), divmod(int(scores[index].argmax()), len(MEASURES))
-            tags = (int(tag) for tag in keys.split_tags(baselines.key[row, 2]))
-            strength = float(ratios[index, span, which]), self.calibrator.surprise(float(best[index]))
-            flags.append(Flag(row, int(cell_of_row[row]), *tags, which, SPANS[span], *strength))
+        for index in chosen[np.lexsort((self.baselines.id[above[chosen]], -best[chosen]))[:_MAX_FLAGS]]:
+            span, which = divmod(int(scores[index].argmax()), len(MEASURES))
+            flags.append(self._flag(above[index], which, SPANS[span], ratios[index, span, which], best[index]))
         return flags
 
+    def _peer_flags(self, rows: Ints, ratios: Floats, context: Context) -> list[Flag]:
+        flags = []
+        for row, ratio, threshold in zip(rows, ratios, self._thresholds(rows, context), strict=True):
+            traffic_class = int(keys.split_tags(self.baselines.key[row, 2])[2])
+            rarity = rarity_among_peers(traffic_class, float(ratio / max(1, self.baselines.excused[row])))
+            if rarity > threshold:
+                flags.append(self._flag(row, PEERS, AMONG_PEERS, ratio, rarity))
+        return flags
+
+    def _flag(self, row: int, which: int, basis: str, ratio: float, rarity: float) -> Flag:
+        entity_type, direction, traffic_class = map(int, keys.split_tags(self.baselines.key[row, 2]))
+        surprise = self.calibrator.surprise(float(rarity))
+        return Flag(int(row), -1, entity_type, direction, traffic_class, which, basis, float(ratio), surprise)
+
     def _findings(self, flags: list[Flag], rows: Ints, summary: TrafficSummary, context: Context) -> Iterator[Finding]:
-        describer = Describer(summary, self.baselines, context.config.detection)
-        explained = [(describer.outage(same), same) for same in group_outages(flags, self.baselines.key)]
-        if rises := [flag for flag in flags if flag.measure != SHORTFALL]:
-            habit = np.where(rows >= 0, weights(self.baselines.mean[rows, :3].astype(np.float64)), 0)
+        baselines = self.baselines
+        for flag, cell in zip(flags, locate(summary.cells.id, baselines.id[[f.row for f in flags]]), strict=True):
+            flag.cell = int(cell)
+        describer = Describer(summary, baselines, context.config.detection)
+        explained = [(describer.outage(same), same) for same in group_outages(flags, baselines.key)]
+        rises = {flag.row: flag for flag in reversed(flags) if flag.measure != SHORTFALL and flag.cell >= 0}
+        if rises:
+            habit = np.where(rows >= 0, weights(baselines.mean[rows, :3].astype(np.float64)), 0)
+            habit[[flag.cell for flag in flags if flag.basis == AMONG_PEERS and flag.cell >= 0]] = 0
             traffic = IndexedTraffic(
                 summary, np.clip(1 - habit / np.maximum(weights(summary.cells.volume), 1e-9), 0, 1)
             )
-            explained += [(describer.rise(each, traffic), each.flags) for each in trace(rises, traffic, len(rows))]
+            culprits = trace(list(rises.values())[::-1], traffic, len(rows))
+            explained += [(describer.rise(culprit, traffic), culprit.flags) for culprit in culprits]
 
-        anomalous = np.zeros(len(self.baselines.id), np.bool_)
         for finding, its_flags in explained:
             its_rows = np.array([flag.row for flag in its_flags])
-            anomalous[its_rows] = True
-            self.baselines.end_trend(its_rows[[flag.basis != SPANS[TREND] for flag in its_flags]])
-            if self._withholds(finding, int(self.baselines.flagged_for[its_rows].max()) * summary.length, context):
-                self.baselines.withhold(its_rows)
+            baselines.end_trend(its_rows[[flag.basis != SPANS[TREND] for flag in its_flags]])
+            if self._withholds(finding, int(baselines.flagged_for[its_rows].max()) * summary.length, context):
+                baselines.withhold(its_rows)
+            else:
+                for flag in (flag for flag in its_flags if flag.basis == AMONG_PEERS):
+                    baselines.excused[flag.row] = flag.ratio
             if describer.is_wanted(finding):
                 yield finding
-        flagged_for = self.baselines.flagged_for
-        flagged_for[:] = (flagged_for + 1) * (anomalous | ((flagged_for > 0) & (self.baselines.tainted > 0)))
 
     @staticmethod
     def _withholds(finding: Finding, age: int, context: Context) -> bool:
