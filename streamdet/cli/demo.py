@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from streamdet.cli.options import add_config_option, add_slice_option, config_from
@@ -49,16 +49,17 @@ def run(args: argparse.Namespace) -> None:
     if args.emit:
         _emit(config, args.seed)
     else:
-        _detect(args, config, serve=asked_to_listen or sys.stdout.isatty())
+        _detect(args, config, asked_to_listen)
 
 
-def _detect(args: argparse.Namespace, config: Config, serve: bool) -> None:
+def _detect(args: argparse.Namespace, config: Config, asked_to_listen: bool) -> None:
     from streamdet.alerts.rules import load_rules
     from streamdet.page.history import History
     from streamdet.pipeline import Pipeline, run_in_process
     from streamdet.simulation import OWN_NETWORKS
     from streamdet.simulation.tour import Tour
 
+    serve = asked_to_listen or sys.stdout.isatty()
     config.detection.own_networks = OWN_NETWORKS
     tour, pipeline = Tour(config, args.seed), Pipeline(config)
     pipeline.steer(load_rules(config.detection.rules_file))
@@ -76,10 +77,13 @@ def _detect(args: argparse.Namespace, config: Config, serve: bool) -> None:
                 yield decoded
 
     with Results(args, history) as results:
-        address = _open_page(results, history, config.http, vars(args)["http.listen"] is None) if serve else ""
-        with suppress(*[KeyboardInterrupt] * serve):
+        address = _open_page(results, history, config.http, may_move=not asked_to_listen) if serve else ""
+        try:
             results.add(run_in_process(pipeline, traffic(results, address)))
             results.add(pipeline.finish())
+        except KeyboardInterrupt:
+            if not serve:  # while serving, it is the one way to finish
+                raise
     results.write_report()
     note(_outcome(tour, results))
 
@@ -99,7 +103,7 @@ def _open_page(stack: ExitStack, history: "History", http: HttpConfig, may_move:
 
 
 def _reason(error: OSError) -> str:
-    return os.strerror(error.errno) if (error.errno or 0) > 0 else str(error.strerror)
+    return os.strerror(error.errno) if error.errno and error.errno > 0 else str(error.strerror)
 
 
 def _with_progress(tour: "Tour", show: Callable[[str, float | None], None]) -> Iterator["Decoded"]:

@@ -43,7 +43,7 @@ class Incident:
             "stream": alert.stream,
             "open": self.is_open,
             "started": alert.started,
-            "time": self.latest.time,
+            "time": self.latest.evidence.get("last_seen", self.latest.time),  # it is resolved some time after that
             "severity": _SEVERITIES[self.severity],
             "kind": alert.kind,
             "subject": alert.subject,

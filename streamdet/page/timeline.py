@@ -95,8 +95,8 @@ class Timeline:
             if fit.drift:
                 if view not in self._matching:
                     self._matching[view] = Series(_RESOLUTION // 4)
-                drift, pairing, labels = (part[:_MAX_COMPONENTS] for part in (fit.drift, fit.pairing, fit.labels))
-                self._matching[view].add(time, max(drift), note=(drift, pairing, labels))
+                note = fit.drift[:_MAX_COMPONENTS], fit.pairing[:_MAX_COMPONENTS], fit.labels[:_MAX_COMPONENTS]
+                self._matching[view].add(time, max(note[0]), note=note)
 
     def overview(self) -> dict[str, Any]:
         latest = self.latest

@@ -17,7 +17,8 @@ def _weekly_curve() -> Floats:
         for peak, width, height in ((10.5, 2.2, office), (15.0, 2.4, office), (20.5, 2.2, 0.35)):
             distance = (_HOURS - day * 24 - peak + 84) % 168 - 84
             curve += height * np.exp(-0.5 * (distance / width) ** 2)
-    return curve / float(curve.mean())
+    curve /= curve.mean()
+    return curve
 
 
 _CURVE = _weekly_curve()

@@ -69,7 +69,8 @@ def test_a_report_shows_the_charts_and_each_incident_with_its_evidence(browser, 
         expect(detail.locator("h3")).to_have_text("Amplification: 192.0.2.7")
         for text in "840 Mbit/s", "1.2 Mbit/s", "700", "198.51.100.9", "42%", "50123", "46,800", "udp src port 123":
             expect(detail).to_contain_text(text)
-        expect(detail.locator("section", has_text="Never heard of")).to_contain_text("Sureyes")
+        detail.get_by_text("More evidence").click()
+        expect(detail.locator("section", has_text="Never heard of")).to_contain_text("Angles1.5, \N{EN DASH}Sureyes")
 
         observed = drawn(page, "traffic", "Observed")
         assert (observed[15], max(filter(None, observed))) == (None, 9e8)  # a break where the feed was silent
@@ -82,7 +83,7 @@ def test_a_report_shows_the_charts_and_each_incident_with_its_evidence(browser, 
         page.locator("#traffic").scroll_into_view_if_needed()
         page.locator("#traffic .scatterlayer .point").last.click(force=True)
         expect(detail.locator("h3")).to_have_text("Port scan: 203.0.113.5")
-        expect(detail.locator("section", has_text="History").locator("tbody tr")).to_have_count(2)
+        expect(detail.locator("section", has_text="History").locator("li")).to_have_count(2)
 
         expect(page.locator(".row")).to_have_count(2)
         page.get_by_label("Include info").check()
@@ -164,7 +165,7 @@ def test_the_live_page_follows_the_run_from_nothing_and_says_when_it_loses_it(br
 
             page.locator(".row").first.focus()
             history.add_alert(alert("a", 1, "resolved", minute=1))
-            expect(page.locator(".row", has_text="resolved after 2 min")).to_be_focused()
+            expect(page.locator(".row", has_text="lasted 2 min")).to_be_focused()
         expect(page.locator("#connection")).to_have_text("Connection lost")
 
 

@@ -1,6 +1,7 @@
 // What all charts share: the theme, the options, and the way to hand over text.
 
 const CHART_OPTIONS = { displayModeBar: false, showSendToCloud: false, showTips: false, responsive: true, doubleClick: false };
+const narrowScreen = matchMedia("(max-width: 520px)");
 const touchScreen = matchMedia("(pointer: coarse)").matches;
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();

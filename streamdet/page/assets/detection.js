@@ -7,7 +7,7 @@ const state = {
   overview: null, stream: null, details: null, detailsOf: null,
   // What the reader chose
   streamKey: null, incidentId: null, measure: null, test: null, view: null,
-  last: Infinity, zoom: null, logarithmic: false, listed: LIST_STEP,
+  last: Infinity, zoom: null, logarithmic: false, listed: LIST_STEP, further: false,
 };
 
 const streamNames = () => new Set([...state.overview.streams.map(({ name }) => name), ...state.overview.incidents.map(({ stream }) => stream)]);

@@ -1,7 +1,7 @@
 // Evidence is free-form JSON. A few keys have a place of their own; any other is laid out by its shape.
 
 const RATE_KEYS = ["observed", "peak", "expected"];
-const LEADING_KEYS = ["top_peers", "top_ports", "top_hosts", "capture_filter"];
+const LEADING_KEYS = ["top_peers", "top_ports", "top_hosts", "capture_filter", "examples"];
 const HEADINGS = new Map([
   ["src_addr", "Source"], ["dst_addr", "Destination"], ["src_port", "Port"], ["dst_port", "Port"],
   ["examples", "Example records"], ["region_toml", "To mark this region in the rules file"],
@@ -21,7 +21,7 @@ function scalar(key, value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value === "string") return TIMESTAMP.test(value) && Date.parse(value) ? dateAndTime(Date.parse(value)) : value;
   if (UNITS.has(key)) return withPrefix(value, UNITS.get(key));
-  if (/(^|_)share$/.test(key)) return percent(value);
+  if (/(^|_)share(_|$)/.test(key)) return value < 0.001 ? "< 0.1%" : percent(value);
   return /(^|_)port$/.test(key) ? String(value) : figure(value);
 }
 
@@ -38,8 +38,8 @@ const facts = (entries) =>
   el("dl", { class: "facts" }, entries.flatMap(([key, value]) => [el("dt", {}, heading(key)), el("dd", {}, anyValue(key, value))]));
 
 function recordTable(records) {
-  const keys = [...new Set(records.flatMap(Object.keys))];
   const cell = (record, key) => (Object.hasOwn(record, key) ? record[key] : null);
+  const keys = [...new Set(records.flatMap(Object.keys))].filter((key) => !records.every((record) => isEmpty(cell(record, key))));
   const kind = (key) => {
     const values = records.map((record) => cell(record, key));
     if (values.some((value) => typeof value === "number")) return "number";
@@ -53,7 +53,7 @@ function anyValue(key, value) {
   if (isScalar(value)) return scalar(key, value);
   if (isRecord(value)) return facts(Object.entries(value).filter(([, item]) => !isEmpty(item)));
   if (value.length && value.every(isRecord)) return recordTable(value);
-  if (value.every(isScalar)) return el("div", { class: "chips" }, value.map((item) => el("span", { class: "chip" }, scalar(key, item))));
+  if (value.every(isScalar)) return value.map((item) => scalar(key, item)).join(", ");
   return el("div", {}, value.map((item) => el("div", {}, anyValue(key, item))));
 }
 
@@ -66,13 +66,16 @@ function change(observed, expected) {
 }
 
 function rateTable(evidence, keys) {
-  const columns = [[""], ...keys.map((key) => [words(key), "number"]), ["Change", "number"]];
-  const rows = Object.keys(evidence.observed).map((measure) => [
-    heading(measure.replace(/_per_second$/, "")),
+  const compared = keys.includes("expected");
+  const measures = Object.keys(evidence.observed);
+  const named = !measures.every((measure) => UNITS.has(measure)); // a unit says what is measured
+  const columns = [named && ["Measure"], ...keys.map((key) => [words(key), "number"]), compared && ["Change", "number"]];
+  const rows = measures.map((measure) => [
+    named && heading(measure),
     ...keys.map((key) => anyValue(measure, evidence[key][measure] ?? null)),
-    change(evidence.observed[measure], evidence.expected[measure]),
-  ]);
-  return table(columns, rows);
+    compared && change(evidence.observed[measure], evidence.expected[measure]),
+  ].filter(present));
+  return part(compared ? "Observed against expected" : "Observed", table(columns.filter(present), rows));
 }
 
 function isWide(key, value) {
@@ -83,18 +86,19 @@ function isWide(key, value) {
 
 const part = (title, content, wide) => el("section", { class: wide ? "wide" : undefined }, el("h4", {}, title), content);
 
+/** The sections that an operator acts on, and the further ones that tell what the models saw. */
 function evidenceParts(evidence) {
-  const compared = isRecord(evidence.observed) && isRecord(evidence.expected);
-  const rateKeys = compared ? RATE_KEYS.filter((key) => isRecord(evidence[key])) : [];
-  const place = ([key]) => (LEADING_KEYS.includes(key) ? LEADING_KEYS.indexOf(key) : LEADING_KEYS.length);
+  const rateKeys = isRecord(evidence.observed) ? RATE_KEYS.filter((key) => isRecord(evidence[key])) : [];
   const entries = Object.entries(evidence)
     .filter(([key, value]) => !rateKeys.includes(key) && !isEmpty(value))
-    .filter(([key]) => !Object.hasOwn(evidence, `${key}_toml`)) // the same thing twice
-    .sort((a, b) => place(a) - place(b));
+    .filter(([key]) => !Object.hasOwn(evidence, `${key}_toml`)); // the same thing twice
   const brief = entries.filter((entry) => isBrief(...entry));
-  return [
-    compared && part("Observed against expected", rateTable(evidence, rateKeys)),
-    brief.length > 0 && part("Findings", facts(brief)),
-    ...entries.filter((entry) => !brief.includes(entry)).map(([key, value]) => part(heading(key), anyValue(key, value), isWide(key, value))),
-  ];
+  const long = entries.filter((entry) => !brief.includes(entry));
+  const known = LEADING_KEYS.flatMap((name) => long.filter(([key]) => key === name));
+  const leading = known.length ? known : long.filter(([key, value]) => !isCode(key, value));
+  const section = ([key, value]) => part(heading(key), anyValue(key, value), isWide(key, value));
+  return {
+    leading: [rateKeys.length > 0 && rateTable(evidence, rateKeys), brief.length > 0 && part("Findings", facts(brief)), ...leading.map(section)],
+    further: long.filter((entry) => !leading.includes(entry)).map(section),
+  };
 }

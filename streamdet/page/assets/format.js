@@ -7,19 +7,22 @@ const UNITS = new Map([
 ]);
 const ACRONYMS = /\b(syn|tcp|udp|icmp|dns|ntp|toml|pca|id)\b/g;
 const PREFIXES = [["P", 1e15], ["T", 1e12], ["G", 1e9], ["M", 1e6], ["k", 1e3]];
+const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const THREE_DIGITS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 const clock = { local: false };
 
 function figure(value) {
   if (value === null || value === undefined) return "–";
   const size = Math.abs(value);
   if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(2);
-  return value.toLocaleString("en-US", size >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
+  return (size >= 100 ? WHOLE : THREE_DIGITS).format(value);
 }
 
 function withPrefix(value, unit = "") {
   if (value === null || value === undefined) return "–";
   const [prefix, size] = PREFIXES.find(([, size]) => Math.abs(value) >= size * 0.9995) ?? ["", 1];
-  return `${figure(value / size)} ${prefix}${unit}`.trim();
+  const number = figure(value / size);
+  return (unit === "bit/s" ? `${number} ${prefix}${unit}` : `${number}${prefix} ${unit}`).trim();
 }
 
 const percent = (share) => `${share > 0 && share < 0.1 ? (100 * share).toFixed(1) : Math.round(100 * share)}%`;

@@ -29,7 +29,7 @@ async function selectIncident(id) {
 
 function statusText(incident) {
   const [from, to] = spanOf(incident);
-  if (!incident.open) return `resolved after ${duration(to - from)}`;
+  if (!incident.open) return `lasted ${duration(to - from)}`;
   return source.live ? `open for ${duration(to - from)}` : "open at the end";
 }
 
@@ -78,16 +78,25 @@ function zoomToIncident() {
   byId("traffic").scrollIntoView({ block: "center" });
 }
 
-function messageTable(messages) {
-  const columns = [["Time"], ["Status"], ["Severity"], ["Score", "number"], ["Summary", "prose"]];
-  return table(columns, messages.map(({ time, status, severity, score, summary }) =>
-    [dateAndTime(Date.parse(time)), status, pill(severity, severity), figure(score), summary]));
+function messageList(messages) {
+  return el("ol", { class: "messages" }, messages.map(({ time, status, severity, score, summary }) => el("li", {},
+    el("span", { class: "muted" }, dateAndTime(Date.parse(time))),
+    pill(status, status === "resolved" ? "good" : severity),
+    el("span", { class: "muted" }, `${severity}, score ${figure(score)}`),
+    el("p", {}, summary))));
+}
+
+function furtherEvidence(parts) {
+  const ontoggle = ({ target }) => (state.further = target.open);
+  return parts.length > 0 && el("details", { ontoggle, open: state.further ? "" : undefined },
+    el("summary", { "data-key": "further" }, "More evidence"), el("div", { class: "evidence" }, parts));
 }
 
 function showIncident() {
   const [incident, details] = [selectedIncident(), state.details];
   if (!incident || !details) return fill(byId("incident"));
   const charted = incident.stream === state.stream?.name && spanOf(incident)[1] > state.stream.start;
+  const { leading, further } = evidenceParts(details.evidence);
   const about = [
     `Started ${dateAndTime(Date.parse(incident.started))} ${zoneName()}`, statusText(incident),
     `highest score ${figure(incident.score)}`, `stream ${incident.stream}`, `id ${incident.id}`,
@@ -101,7 +110,9 @@ function showIncident() {
         button("Back to the list", () => byId("incident-list").querySelector("[aria-current=true]")?.focus(), { class: "back" })),
       el("p", { class: "summary" }, incident.summary),
       el("p", { class: "caption" }, about.join(" · "))),
-    el("div", { class: "evidence" }, evidenceParts(details.evidence), part("History", messageTable(details.messages), true)));
+    el("div", { class: "evidence" }, leading),
+    furtherEvidence(further),
+    part("History", messageList(details.messages)));
 }
 
 function moveThroughList(event) {

@@ -9,7 +9,8 @@ function shownSpan() {
   return state.zoom ?? [Math.max(start, end - state.last), end];
 }
 
-const timeAxis = () => axis({ type: "date", range: shownSpan().map(wallTime), fixedrange: false, showgrid: false, showline: true });
+const timeAxis = () =>
+  axis({ type: "date", range: shownSpan().map(wallTime), fixedrange: false, showgrid: false, showline: true, automargin: "height" });
 
 const TIME_EVENTS = {
   plotly_relayout: (change) => {
@@ -47,8 +48,18 @@ function lines(points, names, describe, place = (value) => value) {
   ];
 }
 
+function joined(spans) {
+  const result = [];
+  for (const [from, to] of spans.toSorted((a, b) => a[0] - b[0])) {
+    if (from <= result.at(-1)?.[1]) result.at(-1)[1] = Math.max(to, result.at(-1)[1]);
+    else result.push([from, to]);
+  }
+  return result;
+}
+
 /** One trace for any number of spans: thousands of separate shapes would be slow. */
-function bands(spans, fillcolor, name) {
+function bands(overlapping, fillcolor, name) {
+  const spans = joined(overlapping);
   return {
     x: spans.flatMap(([from, to]) => [...[from, from, to, to, from].map(wallTime), null]),
     y: spans.flatMap(() => [0, 1, 1, 0, 0, null]),
@@ -59,7 +70,7 @@ function bands(spans, fillcolor, name) {
 function incidentMarks() {
   const { name, start, end, warmFrom, gaps } = state.stream;
   const [from, to] = shownSpan();
-  const inView = ([first, last]) => first <= to && last >= from;
+  const inView = ([first, last]) => first <= to && last > from;
   const incidents = listedIncidents().filter((incident) => incident.stream === name && inView(spanOf(incident)));
   const traces = [
     bands([[start, warmFrom ?? end]].filter(inView), faint("muted", 0.09), "Warm-up"),
@@ -68,7 +79,7 @@ function incidentMarks() {
   for (const [severity, symbol] of Object.entries(MARKERS)) {
     const group = incidents.filter((incident) => incident.severity === severity);
     const selected = (incident) => incident.id === state.incidentId;
-    traces.push(bands(group.map(spanOf), faint(severity, 0.1)), bands(group.filter(selected).map(spanOf), faint(severity, 0.18)), {
+    traces.push(bands(group.map(spanOf), faint(severity, 0.08)), bands(group.filter(selected).map(spanOf), faint(severity, 0.12)), {
       x: group.map((incident) => middle(Math.max(spanOf(incident)[0], from))),
       y: group.map(() => 0.96),
       customdata: group.map((incident) => incident.id),
@@ -89,7 +100,7 @@ function drawOverTime(id, traces, yaxis) {
     yaxis2: axis({ overlaying: "y", tickmode: "auto", ticklabelstandoff: 4, ...yaxis }),
     hovermode: "closest",
     hoverdistance: 40,
-    showlegend: true,
+    showlegend: !narrowScreen.matches,
   }, TIME_EVENTS);
 }
 
@@ -121,6 +132,7 @@ function showTraffic() {
     button("Log scale", () => update({ logarithmic: !state.logarithmic }), { "aria-pressed": state.logarithmic }));
   fill(byId("traffic-caption"),
     `Slices of ${duration(slice)}, in ${zoneName()}. `,
+    narrowScreen.matches && "The dashed line is what was expected. ",
     touchScreen ? "Tap a marker to open its incident." : "Drag to zoom; click a marker to open its incident.",
     measure.thinned && " Of older slices, the highs and lows are drawn.");
 
@@ -131,7 +143,7 @@ function showTraffic() {
     range: valueRange(points, state.logarithmic),
     tickformat: ".3~s",
     nticks: 6,
-    title: { text: unit, standoff: 8 },
+    title: { text: narrowScreen.matches ? "" : unit, standoff: 8 },
   });
 }
 
@@ -158,11 +170,13 @@ function showScores() {
   fill(byId("tests"), table(columns, [...tests].map(([name, series]) => testRow(name, series, name === chosen))));
 }
 
-function testRow(name, { value, reference }, chosen) {
+function testRow(name, series, chosen) {
+  const { value, reference } = series;
+  const current = timesOf(series).at(-1) === timesOf(state.stream.score).at(-1); // not every test scores every slice
   const score = (index) => el(value[index] > reference[index] ? "strong" : "span", { class: "critical" }, value[index]?.toFixed(1) ?? "–");
   return [
     button(name, () => update({ test: name }), { class: "plain", "aria-pressed": chosen }),
-    score(value.length - 1),
+    current ? score(value.length - 1) : "–",
     score(value.indexOf(Math.max(...value))),
     reference.at(-1)?.toFixed(1) ?? "–",
   ];
