@@ -120,7 +120,7 @@ def _survival(excesses: Floats, power: Floats | float) -> Floats:
 
 def _soft_cap(exponents: Floats) -> Floats:
     """Past 100 they grow by their logarithm, so that a light tail keeps falling and never underflows to zero."""
-    capped: Floats = np.minimum(exponents, 100) + np.log(np.maximum(exponents - 99, 1))
+    capped: Floats = np.minimum(exponents, 100) + 5 * np.log(np.maximum(exponents - 99, 1))
     return capped
 
 

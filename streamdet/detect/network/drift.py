@@ -1,0 +1,74 @@
+"""Evidence, gathered over slices, that a column has left its baseline."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from streamdet.arrays import Floats, Mask
+from streamdet.models.columnwise import Columnwise
+from streamdet.models.forecast import bounded
+
+_MEMORY = 32  # slices
+_GAINS = np.array([1 / _MEMORY, 1 / 5])[:, None]  # the evidence, and a quick mean that shows whether the shift lasts
+_USUAL_GAIN = 1 / 4000
+# As log ratios: the least usual evidence, more for a column that is mostly zero; and what any slice may add.
+_LEAST_EVIDENCE, _IDLE_EVIDENCE, _LEAST_STEP = 0.03, 0.2, 0.4
+
+
+def log_ratio(values: Floats, reference: Floats, unit: Floats) -> Floats:
+    """Also defined for zero and negative values: within `unit` of zero it becomes a difference."""
+    ratio: Floats = np.arcsinh(values / unit) - np.arcsinh(reference / unit)
+    return ratio
+
+
+@dataclass(eq=False)
+class Drift(Columnwise):
+    means: Floats  # (2, columns): of the log ratios to the baseline, at each of `_GAINS`
+    noise: Floats  # the mean square of single ratios
+    usual: Floats  # the mean fourth power of the evidence
+    count: Floats
+
+    @classmethod
+    def new(cls, columns: int) -> Self:
+        return cls(np.zeros((2, columns)), *np.zeros((3, columns)))
+
+    def gather(self, ratios: Floats, known: Mask, zeros: Floats) -> Floats:
+        """Add a slice, and return each column's signed evidence over its usual size. One spike adds little."""
+        self.means += _GAINS * known * (self._tempered(ratios) - self.means)
+        evidence, lately = self.means
+        lasting = np.minimum(np.maximum(1.5 * lately, np.minimum(evidence, 0)), np.maximum(evidence, 0))
+        doubt = 3 * _MEMORY / (self.count + 1)
+        variance = (np.sqrt(self.usual) + self.noise * doubt / (2 * _MEMORY)) * (1 + doubt)
+        shifts: Floats = _magnified(lasting) * known / np.sqrt(variance + (_LEAST_EVIDENCE + _IDLE_EVIDENCE * zeros) ** 2)
+        return shifts
+
+    def learn(self, ratios: Floats, learned: Mask) -> None:
+        self.count += learned
+        gain = np.maximum(_USUAL_GAIN, 1 / np.maximum(self.count, 1)) * learned
+        self.noise += gain * (np.minimum(ratios**2, self._step() ** 2) - self.noise)
+        square = _magnified(self.means[0]) ** 2
+        most = np.where(self.count > 2 * _MEMORY, MOST * (np.sqrt(self.usual) + _LEAST_EVIDENCE**2), np.inf)
+        self.usual += gain * (np.minimum(square, most) ** 2 - self.usual)
+
+    def leaning(self) -> Mask:
+        """The columns whose last few values lie to one side of the baseline."""
+        return self.means[1] ** 2 > self.noise + _LEAST_EVIDENCE**2
+
+    def clear(self, columns: Mask) -> None:
+        self.means[:, columns] = 0
+
+    def _step(self) -> Floats:
+        return np.maximum(2.5 * np.sqrt(self.noise), _LEAST_STEP)
+
+    def _tempered(self, ratios: Floats) -> Floats:
+        """The bound gives way to a shift that lasts."""
+        return bounded(ratios, self._step() + np.abs(self.means[1]))
+
+
+MOST = 4
+
+
+def _magnified(log_ratios: Floats) -> Floats:
+    """Unchanged when small; a hundredfold counts for far more than twice a tenfold."""
+    return np.sinh(bounded(log_ratios, 10))
