@@ -39,7 +39,7 @@ class SlicingConfig(Section):
 class DetectionConfig(Section):
     """What is learned and what is worth an alert."""
 
-    alert_budget: Annotated[float, Meta(gt=0, le=1000)] = 1.0  # false warnings a day, per stream
+    alert_budget: Annotated[float, Meta(gt=0, le=1000)] = 0.5  # false warnings a day, per stream
     timezone: str = "UTC"  # of the daily and weekly seasons
     own_networks: tuple[str, ...] = ()
     direction: Literal["both", "rise", "drop"] = "both"

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamdet.alerts.grouping import Event, group_findings
+from streamdet.alerts.grouping import group_findings
 from streamdet.alerts.incidents import Incidents
 from streamdet.alerts.rules import Rules
 from streamdet.config import Config
 from streamdet.detect.entities import EntitiesView
-from streamdet.detect.findings import Context, Verdict
+from streamdet.detect.findings import Context, Finding, Verdict
 from streamdet.detect.gaps import Gaps, gap_alerts
 from streamdet.detect.network import NetworkView
 from streamdet.detect.plan import limits_for, threshold_for
@@ -78,7 +78,7 @@ class Detector:
         self.next_start, self.slices = start + length, self.slices + 1
 
         findings = [f for verdict in verdicts.values() for reading in verdict.readings for f in reading.findings]
-        events = [event for event in group_findings(findings, row_weights) if not _silenced(event, context)]
+        events = [event for event in group_findings(findings, row_weights) if _wanted(event.lead, context)]
         for event in events:
             event.significant = [f for f in event.findings if f.surprise > context.limits[f.view, f.test]]
         alerts = self.incidents.step(stream, start, length, events, config.detection.accept_after)
@@ -105,9 +105,21 @@ class Detector:
         return any(not silence.alert and silence.covers("feed", []) for silence in in_force)
 
 
-def _silenced(event: Event, context: Context) -> bool:
-    lead = event.lead
-    return any(not s.alert and s.covers(lead.kind, [lead.subject, *lead.parties]) for s in context.silences)
+def _wanted(lead: Finding, context: Context) -> bool:
+    """Whether an event passes the operator's silences, direction and minimum sizes."""
+    if any(not s.alert and s.covers(lead.kind, [lead.subject, *lead.parties]) for s in context.silences):
+        return False
+    if lead.view == "network" or "known_bad" in lead.evidence:
+        return True  # the network view applies them to each of its columns
+    config, observed, expected = context.config.detection, lead.evidence["observed"], lead.evidence["expected"]
+    larger, smaller = (observed, expected) if lead.rise else (expected, observed)
+    return (
+        config.direction in ("both", "rise" if lead.rise else "drop")
+        and larger["bits_per_second"] >= config.min_bits_per_second
+        and larger["packets_per_second"] >= config.min_packets_per_second
+        and larger["flows_per_second"] >= config.min_flows_per_second
+        and (config.min_ratio == 1 or any(larger[unit] > config.min_ratio * smaller[unit] for unit in larger))
+    )
 
 
 def _add_verdicts(report: SliceReport, verdicts: dict[str, Verdict], context: Context) -> None:

@@ -81,17 +81,6 @@ class Describer:
             size=float(self.baselines.mean[flags[0].row, 0]),
         )
 
-    def is_wanted(self, finding: Finding) -> bool:
-        """Whether it passes the operator's choice of direction and minimum sizes."""
-        config, observed, expected = self.config, finding.evidence["observed"], finding.evidence["expected"]
-        larger, smaller = (observed, expected) if finding.rise else (expected, observed)
-        minima = config.min_bits_per_second, config.min_packets_per_second, config.min_flows_per_second
-        return (
-            config.direction in ("both", "rise" if finding.rise else "drop")
-            and all(larger[unit] >= least for unit, least in zip(larger, minima, strict=True))
-            and any(larger[unit] >= config.min_ratio * smaller[unit] for unit in larger if larger[unit])
-        )
-
     def _telling_cell(self, culprit: Culprit, traffic: IndexedTraffic, facet: int) -> tuple[int, int]:
         """The subject's own row and cell, unless its usual traffic would hide the event."""
         record, flag = culprit.fixed[facet], culprit.flags[0]

@@ -31,13 +31,14 @@ def _prior_widths() -> Floats:
     """The tail assumed until a stream shows its own: narrow for traffic that ordinary use seldom makes."""
     widths = np.full((len(keys.CLASSES), len(SPANS), len(MEASURES)), 1.8)
     widths[[keys.TCP_PROBE, keys.UDP_REFLECTED]] = 0.6
+    widths[[keys.TCP_PROBE, keys.UDP_REFLECTED], :, PEERS : VARIETY + 1] = 0.45
     widths[keys.UDP_UNANSWERED] = 1.4  # peer-to-peer clients and traceroute
     widths[keys.UDP_UNANSWERED, :, VARIETY] = 2.0
-    widths[[keys.ANY_ICMP, keys.TCP_LOGIN, keys.TCP_UPLOAD]] = 0.8
+    widths[[keys.ANY_ICMP, keys.TCP_LOGIN, keys.TCP_UPLOAD]] = 0.7
     widths[:, :, [PACKETS, BYTES]] *= 1.5
     widths[[keys.TCP_LOGIN, keys.TCP_UPLOAD], :, PACKETS : BYTES + 1] = 2.7
     widths[:, :, SHORTFALL] = 1.0
-    widths *= np.array([3.5, 1.0, 0.6])[:, None]
+    widths *= np.array([4.0, 1.0, 0.6])[:, None]
     return np.tile(widths.reshape(-1, _COLUMNS), (_SORTS // len(keys.CLASSES), 1))
 
 

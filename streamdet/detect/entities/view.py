@@ -146,8 +146,7 @@ class EntitiesView:
             else:
                 for flag in (flag for flag in its_flags if flag.basis == AMONG_PEERS):
                     baselines.excused[flag.row] = flag.ratio
-            if describer.is_wanted(finding):
-                yield finding
+            yield finding
 
     @staticmethod
     def _withholds(finding: Finding, age: int, context: Context) -> bool:
