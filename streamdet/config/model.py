@@ -11,4 +11,4 @@ class ModelConfig(Section):
     kernel: Literal["linear", "rbf", "poly"] = "linear"
     degree: Annotated[int, Meta(ge=2, le=5)] = 2  # of the polynomial kernel
     bandwidth: Annotated[float, Meta(ge=1e-6, le=1e12)] | None = None  # chosen from the data unless set
-    landmarks: Annotated[int, Meta(ge=16, le=1024)] = 128  # rows that a kernel model keeps
+    landmarks: Annotated[int, Meta(ge=16, le=1024)] = 64  # rows that a kernel model keeps

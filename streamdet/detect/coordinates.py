@@ -58,7 +58,7 @@ class Coordinates:
         """A centre and radius that hold nearly all these records. Only the categories that all share are named."""
         proto, ports = int(self.shapes.proto[0]), self.shapes.port if self.ports is None else self.ports
         services = [service_name(proto, int(ports[0])), f"{protocol_name(proto)}/{_HIGH}", protocol_name(proto)]
-        centre = {name: 1.0 for name in [name for name in services if self(name).all()][:1]}
+        centre = dict.fromkeys([name for name in services if self(name).all()][:1], 1.0)
         if self(kind := CLASSES[self.shapes.traffic_class[0]]).all() and kind not in _PROTOCOLS:
             centre[kind] = 1.0
         if self.shapes.flags.any():

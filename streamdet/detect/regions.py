@@ -48,8 +48,8 @@ class Region(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
         return f"the known-{self.verdict} region" + (f' "{self.comment[:200]}"' if self.comment else "")
 
 
-def regions_of(regions: Iterable[Region], view: View, stream: str) -> list[Region]:
-    return [region for region in regions if region.view == view and region.stream in (None, stream)]
+def regions_of(regions: Iterable[Region], view: View, stream: str, verdict: str | None = None) -> list[Region]:
+    return [r for r in regions if r.view == view and r.stream in (None, stream) and verdict in (None, r.verdict)]
 
 
 def region_evidence(view: View, stream: str, centre: dict[str, float], radius: float) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class ErrorVariances:
         # Solving in units of the mean residual keeps the solver's tolerances right at any scale.
         unit = max(float(share @ residual), 1e-12 * float(share @ design.sum(axis=1))) or 1e-12
         system = np.column_stack([design / unit, np.ones(len(residual)), residual / unit]) * np.sqrt(share)[:, None]
-        reduced = np.linalg.qr(system, mode="r")
+        reduced = np.asarray(np.linalg.qr(system, mode="r"))
         rank = design.shape[1]
         bounds = np.append(np.zeros(rank), _LEAST_NOISE), np.append(np.ones(rank), np.inf)
         solution = np.clip(lsq_linear(reduced[:, :-1], reduced[:, -1], bounds, method="bvls").x, *bounds)

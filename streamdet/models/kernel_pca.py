@@ -15,7 +15,7 @@ from streamdet.models.reservoir import Reservoir
 from streamdet.models.svd import IncrementalSVD
 from streamdet.models.validation import as_rows, as_weights, require_learned
 
-_ROWS_AT_ONCE = 4096  # bounds the memory that their images take
+_ROWS_SCORED, _ROWS_LEARNED = 512, 4096  # at once: images stay in the cache, and each update has a fixed cost
 _SAMPLE_PER_LANDMARK = 8
 _BANDWIDTH_ROWS = 256
 # Landmarks are renewed once rows have strayed from their span by this share of the model's weight,
@@ -44,7 +44,7 @@ class KernelPCA:
     kernel: Literal["linear", "rbf", "poly"] = "rbf"
     degree: int = 2
     bandwidth: float | None = None  # None takes the median distance between rows
-    landmarks: int = 128
+    landmarks: int = 64
     max_rank: int = 32  # these three are as in IncrementalSVD
     fixed_rank: int | None = None
     half_life: float | None = None
@@ -126,12 +126,11 @@ class KernelPCA:
         rows = self._checked(rows)
         basis = self.svd.components[: self.rank]
         scores, residual = np.empty((len(rows), len(basis))), np.empty(len(rows))
-        for piece in _pieces(len(rows)):
+        for piece in _pieces(len(rows), _ROWS_SCORED):
             images, outside = self._images(rows[piece])
             centred = images - self.svd.mean
             scores[piece] = centred @ basis.T
-            centred -= scores[piece] @ basis
-            residual[piece] = squared_lengths(centred) + outside
+            residual[piece] = np.maximum(squared_lengths(centred) - squared_lengths(scores[piece]), 0) + outside
         return Projection(scores, residual, len(self.svd.mean) + (self.space is not None))
 
     def images(self, rows: ArrayLike) -> Floats:
@@ -141,7 +140,8 @@ class KernelPCA:
     def components(self, rank: int, samples: float | None = None) -> Components:
         """The model's own leading components, for `match_components`."""
         variances = self.variances
-        noise = float(variances[min(rank, len(variances) - 1)]) if len(variances) > min(rank, self.max_rank - 1) else 0
+        truncated = len(variances) == self.max_rank  # then the last one tracked bounds those that were dropped
+        noise = float(variances[rank] if rank < len(variances) else variances[-1] if truncated else 0)
         samples = samples or self.svd.weight
         return Components(self.svd.components[:rank], variances[:rank], noise, samples, total=self.total_variance)
 
@@ -162,7 +162,7 @@ class KernelPCA:
     def _absorb(self, rows: Floats, weights: Floats, elapsed: float) -> float:
         """Returns the weighted sum of the share of each image that lies outside the landmarks' span."""
         stray = 0.0
-        for piece in _pieces(len(rows)):
+        for piece in _pieces(len(rows), _ROWS_LEARNED):
             images, outside = self._images(rows[piece])
             self.svd.learn(images, weights[piece], elapsed if piece.start == 0 else 0)
             self.outside += float(weights[piece] @ outside)
@@ -188,5 +188,5 @@ class KernelPCA:
         self.generation, self.rows_at_renewal, self.age, self.strayed = self.generation + 1, self.sample.added, 0.0, 0.0
 
 
-def _pieces(count: int) -> list[slice]:
-    return [slice(first, first + _ROWS_AT_ONCE) for first in range(0, count, _ROWS_AT_ONCE)]
+def _pieces(count: int, size: int) -> list[slice]:
+    return [slice(first, first + size) for first in range(0, count, size)]

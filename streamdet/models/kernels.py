@@ -20,22 +20,21 @@ class Kernel:
     centre: Floats
 
     def between(self, left: Floats, right: Floats) -> Floats:
-        left, right = self._scaled(left), self._scaled(right)
-        products: Floats = left @ right.T
+        left, right = left - self.centre, right - self.centre
+        products: Floats = left @ (right.T / self.bandwidth**2)
         if self.name == "poly":
-            return (products + 1) ** self.degree
-        products -= squared_lengths(left)[:, None] / 2
-        products -= squared_lengths(right) / 2
+            products += 1
+            products **= self.degree
+            return products
+        products -= squared_lengths(left)[:, None] / (2 * self.bandwidth**2)
+        products -= squared_lengths(right) / (2 * self.bandwidth**2)
         return np.exp(np.minimum(products, 0, out=products), out=products)
 
     def diagonal(self, rows: Floats) -> Floats:
         """k(x, x) of each row."""
         if self.name == "poly":
-            return (squared_lengths(self._scaled(rows)) + 1) ** self.degree
+            return (squared_lengths(rows - self.centre) / self.bandwidth**2 + 1) ** self.degree
         return np.ones(len(rows))
-
-    def _scaled(self, rows: Floats) -> Floats:
-        return (rows - self.centre) / self.bandwidth
 
 
 def squared_lengths(rows: Floats) -> Floats:

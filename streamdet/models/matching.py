@@ -15,8 +15,8 @@ from streamdet.arrays import Floats, Ints, Mask
 
 _FEW = 5  # trying every pairing of so few takes far less time than importing the Hungarian algorithm
 _NEAR_EQUAL = 1.3  # variances within this ratio span one subspace, inside which components may turn freely
-_NEW_DIRECTION = 45.0  # degrees
-_NEW_VARIANCE = 2.0  # times what the other fit has in that direction
+_NEW_DIRECTION = 30.0  # degrees
+_NEW_VARIANCE = 4.0  # in units of what the other fit has in each direction
 
 
 @dataclass(eq=False)
@@ -32,7 +32,8 @@ class Components:
     def fit(cls, rows: Floats, weights: Floats | None = None, *, rank: int) -> Self:
         """The leading components of one batch, about its own mean."""
         share = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
-        scaled = (rows - share @ rows) * np.sqrt(share)[:, None]
+        scaled = rows - share @ rows
+        scaled *= np.sqrt(share)[:, None]
         variances, vectors = np.linalg.eigh(scaled.T @ scaled)
         variances, vectors = np.maximum(variances[::-1], 0), vectors.T[::-1]
         noise = float(variances[rank]) if rank < len(variances) else 0.0
@@ -116,7 +117,7 @@ def _compare(ours: Components, theirs: Components, overlap: Floats, floor: float
     explained = np.full(len(ratios), (dimensions + 1) * (1 / ours.samples + 1 / theirs.samples))
     directions = np.append(np.ones(len(theirs.variances)), dimensions - len(theirs.variances)) / dimensions
     explained += _errors(ours, theirs, overlap) * (penalties @ directions)
-    return (shares * penalties).sum(axis=1) / explained, (shares / ratios).sum(axis=1) < 1 / _NEW_VARIANCE
+    return (shares * penalties).sum(axis=1) / explained, (shares * ratios).sum(axis=1) > _NEW_VARIANCE
 
 
 def _errors(ours: Components, theirs: Components, overlap: Floats) -> Floats:

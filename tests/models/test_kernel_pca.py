@@ -21,7 +21,7 @@ def test_equals_scikit_learn_when_every_row_can_be_a_landmark(kernel):
     rng = np.random.default_rng(0)
     rows, fresh = rng.normal(size=(90, 4)) * [2, 1.4, 1, 0.5], rng.normal(size=(30, 4))
     rows -= rows.mean(axis=0)
-    model = KernelPCA(kernel, bandwidth=1.5, fixed_rank=5)
+    model = KernelPCA(kernel, bandwidth=1.5, fixed_rank=5, landmarks=90)
     model.learn(rows)
     oracle = decomposition.KernelPCA(5, kernel=kernel, **ORACLE_KERNELS[kernel]).fit(rows)
 

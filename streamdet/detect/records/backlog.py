@@ -8,7 +8,8 @@ from streamdet.arrays import U64, Floats, Mask
 from streamdet.detect.records.space import Census, look_up
 from streamdet.times import MINUTE
 
-_LONGEST_WAIT = 8  # slices; a lesson holds as many, which also spreads the cost of learning
+_LONGEST_WAIT = 8  # slices
+_LARGEST_LESSON = 20  # slices; a lesson costs the same whatever it holds
 _MOST_HELD = 4096
 _PAUSE, _PAUSE_SLICES = 15 * MINUTE, 3  # end a spell
 _SPELLS_UNTIL_NORMAL = 3
@@ -53,7 +54,7 @@ class Backlog:
 
     def due(self, at_once: bool = False) -> list[Census]:
         """Remove the slices that have waited long enough, and return what is to be learned of them."""
-        if len(self.waiting) < 2 * self._wait and not at_once:
+        if len(self.waiting) < self._wait + min(self.added // 4, _LARGEST_LESSON) and not at_once:
             return []
         ready = len(self.waiting) - (0 if at_once else self._wait)
         lesson, self.waiting = self.waiting[:ready], self.waiting[ready:]
@@ -65,6 +66,8 @@ class Backlog:
         return [each.shapes for each in lesson]
 
     def held(self, keys: U64) -> Mask:
+        if not self.holds:
+            return np.zeros(len(keys), np.bool_)
         held = np.sort(np.fromiter(self.holds, np.uint64, len(self.holds)))
         return look_up(held, np.ones(len(held)), keys) > 0
 
@@ -77,7 +80,7 @@ class Backlog:
     def release(self, present: U64, now: int, length: int, accept_after: int) -> bool:
         """Lift the holds on present shapes that have lasted, or that keep coming back. True if there were any."""
         before = len(self.holds)
-        for key in present[self.held(present)].tolist() if self.holds else []:
+        for key in present[self.held(present)].tolist():
             hold = self.holds[key]
             if now - hold.last > max(_PAUSE, _PAUSE_SLICES * length):
                 hold.since, hold.spells = now, hold.spells + 1

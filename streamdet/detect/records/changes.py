@@ -8,13 +8,14 @@ import numpy as np
 
 from streamdet.alerts.describe import quantity, rounded
 from streamdet.alerts.message import Subject
-from streamdet.arrays import Floats, Ints, Mask
+from streamdet.arrays import U64, Floats, Ints, Mask
 from streamdet.detect.findings import Finding, Fit
 from streamdet.detect.records.normal import Normal
+from streamdet.detect.records.present import Slice
 from streamdet.detect.records.space import Census, embed, look_up, services
 from streamdet.detect.records.structure import Comparison
 from streamdet.detect.records.traffic import Traffic
-from streamdet.models.matching import Matching
+from streamdet.models.matching import Components, Matching, match_components
 from streamdet.network import service_name
 from streamdet.slicing.keys import WELL_KNOWN
 from streamdet.slicing.shapes import describe_shape, unpack_shapes
@@ -29,8 +30,8 @@ _describe = lru_cache(maxsize=1024)(describe_shape)
 
 
 def present_fit(comparison: Comparison) -> Fit:
-    """The slice's leading components, paired with those of the slice before."""
-    fit, matching = comparison.fit, comparison.with_last or comparison.matching
+    """The slice's leading components, paired with those of the reference."""
+    fit, matching = comparison.fit, comparison.matching
     shown = min(_SHOWN, int(np.count_nonzero(fit.variances > comparison.floor)))
     main = _main_shapes(comparison.images, comparison.shapes.weight, fit.vectors[:shown])
     return Fit(
@@ -44,9 +45,9 @@ def present_fit(comparison: Comparison) -> Fit:
 
 def _main_shapes(images: Floats, weights: Floats, vectors: Floats) -> Ints:
     """The shape that gives each component the most of its variance."""
-    along = vectors @ images.T
-    along -= (along @ weights / weights.sum())[:, None]
-    main: Ints = (along**2 * weights).argmax(axis=1)
+    along = images @ vectors.T
+    along -= weights @ along / weights.sum()
+    main: Ints = (along**2 * weights[:, None]).argmax(axis=0)
     return main
 
 
@@ -66,30 +67,43 @@ class _Shift:
         manifold = normal.model.manifold
         return cls(now, normal.usual(keys), manifold.images(embed(keys)) - manifold.svd.mean)
 
+    @property
+    def gain(self) -> Floats:
+        """In each shape's share of the weight."""
+        return np.asarray(self.now.weight / self.now.weight.sum() - self.usual.weight / self.usual.weight.sum())
+
+    def main_shapes(self, vectors: Floats, gained: bool) -> U64:
+        """The shape that added the most variance along each vector, or took the most away."""
+        places = np.flatnonzero((self.now if gained else self.usual).weight)
+        change = (vectors @ self.images[places].T) ** 2 * self.gain[places]
+        return np.asarray(self.now.key[places[change.argmax(axis=1) if gained else change.argmin(axis=1)]])
+
     def cause(self, direction: Floats) -> tuple[Mask, bool]:
         """The shapes that changed the variance in this direction, and whether they rose.
 
         Shares are relative, so a flood makes everything else shrink: only shapes whose own count moved are blamed.
         """
-        now, usual, along = self.now, self.usual, self.images @ direction
-        gain = now.weight / now.weight.sum() - usual.weight / usual.weight.sum()
+        now, usual, gain, along = self.now, self.usual, self.gain, self.images @ direction
         rose = (gain > 0) & (now.count > _MOVED * usual.count)
         fell = (gain < 0) & (now.count * _MOVED < usual.count)
         blame = np.abs(gain) * along**2
         if not (rose | fell).any():
-            rose, fell = gain >= 0, gain < 0
+            rose, fell = (gain >= 0) & (now.count > 0), gain < 0
         rise = bool(blame @ rose >= blame @ fell and rose.any())
         moved = rose if rise else fell
         main = np.where(moved, blame, -1).argmax()
         return moved & (along * along[main] >= _ALONG * along[main] ** 2), rise
 
 
-def change_finding(summary: TrafficSummary, comparison: Comparison, normal: Normal, surprise: float) -> Finding:
-    shift = _Shift.of(comparison.shapes, normal)
+def change_finding(now: Slice, comparison: Comparison, surprise: float) -> Finding:
+    shift, summary = _Shift.of(now.shapes, now.normal), now.summary
     cause, rise = shift.cause(_most_changed(comparison))
-    now, usual = shift.now.take(cause), shift.usual.take(cause)
-    finding = _rise(summary, now, usual, surprise) if rise else _drop(summary, now, usual, surprise)
-    finding.evidence["components"] = _components(comparison, shift)
+    present, usual = shift.now.take(cause), shift.usual.take(cause)
+    if rise:
+        finding = _rise(now.traffic(present.key).on_main_port(), usual, surprise)
+    else:
+        finding = _drop(summary, present, usual, surprise)
+    finding.evidence |= {"expected": usual.rates(summary.length), "components": _components(now, comparison, shift)}
     return finding
 
 
@@ -103,15 +117,14 @@ def _most_changed(comparison: Comparison) -> Floats:
     return np.asarray(vector - (reference.vectors @ vector * familiar) @ reference.vectors)
 
 
-def _rise(summary: TrafficSummary, now: Census, usual: Census, surprise: float) -> Finding:
-    traffic = Traffic.of(summary, summary.shapes.key.searchsorted(now.key)).on_main_port()
+def _rise(traffic: Traffic, usual: Census, surprise: float) -> Finding:
     senders, (sender, receiver) = traffic.senders(), traffic.main_hosts()
     source = sender.value if sender and senders == 1 else f"{senders:,} hosts"
     text = (
         f"The mix of traffic has changed: {traffic.amount()} from {source} ({traffic.words()}) make up "
-        f"{quantity(100 * traffic.share)}% of this slice; {quantity(usual.count.sum())} of that shape are usual"
+        f"{quantity(100 * traffic.share)}% of this slice; the usual number is {quantity(usual.count.sum())}"
     )
-    finding = _finding(summary, traffic.main_port(), text, traffic.evidence(), surprise)
+    finding = _finding(traffic.summary, traffic.main_port(), text, traffic.evidence(), surprise)
     finding.traffic, finding.size = traffic.sample_mask(), traffic.total
     finding.parties = [party for party in (sender, receiver) if party]
     return finding
@@ -126,7 +139,8 @@ def _drop(summary: TrafficSummary, now: Census, usual: Census, surprise: float) 
         f"The mix of traffic has changed: records such as {_describe(int(usual.key[main]))} fell to "
         f"{quantity(now.count.sum())} in this slice; {quantity(usual.count.sum())} are usual"
     )
-    finding = _finding(summary, subject, text, {"records": round(now.count.sum())}, surprise)
+    evidence = {"records": round(now.count.sum()), "observed": now.rates(summary.length)}
+    finding = _finding(summary, subject, text, evidence, surprise)
     finding.rise = False
     return finding
 
@@ -138,24 +152,24 @@ def _finding(
     return Finding("records", "structure", surprise, "structural_change", subject, text, evidence)
 
 
-def _components(comparison: Comparison, shift: _Shift) -> dict[str, Any]:
-    matching, fit, reference = comparison.matching, comparison.fit, comparison.reference
-
-    def listed(indices: Ints, vectors: Floats, shares: Floats, census: Census) -> list[dict[str, Any]]:
-        keys = census.key[_main_shapes(shift.images, census.weight, vectors[indices])].tolist()
-        return [
-            {"component": index, "share_of_variance": rounded(shares[index]), "consists_of": _describe(key)}
-            for index, key in zip(indices.tolist(), keys, strict=True)
-        ]
-
+def _components(now: Slice, comparison: Comparison, shift: _Shift) -> dict[str, Any]:
+    matching, fit, reference, last = comparison.matching, comparison.fit, comparison.reference, comparison.last
+    born = shift.main_shapes(fit.vectors[matching.born], gained=True)
+    died = shift.main_shapes(reference.vectors[matching.died], gained=False)
     return {
-        "appeared": listed(matching.born, fit.vectors, fit.variances / (fit.total or 1.0), shift.now),
-        "vanished": listed(
-            matching.died, reference.vectors, reference.variances / (reference.total or 1.0), shift.usual
-        ),
+        "appeared": _listed(fit, matching.born, [now.traffic(key[None]).on_main_port().words() for key in born]),
+        "vanished": _listed(reference, matching.died, [_describe(key) for key in died.tolist()]),
         "against_reference": _pairs(matching),
-        "against_last_slice": comparison.with_last and _pairs(comparison.with_last),
+        "against_last_slice": last and _pairs(match_components(last, fit, comparison.floor)),
     }
+
+
+def _listed(components: Components, indices: Ints, words: list[str]) -> list[dict[str, Any]]:
+    shares = components.variances / (components.total or 1.0)
+    return [
+        {"component": index, "share_of_variance": rounded(shares[index]), "consists_of": text}
+        for index, text in zip(indices.tolist(), words, strict=True)
+    ]
 
 
 def _pairs(matching: Matching) -> dict[str, Any]:

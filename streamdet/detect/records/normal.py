@@ -18,11 +18,11 @@ from streamdet.times import DAY
 
 _MOST_SHAPES = 32_768
 _MEMORY_HALF_LIFE = 7 * DAY  # of having seen a shape, so that daily and weekly jobs stay familiar
-_FEWEST_SLICES = 30  # in a half-life
+_FEWEST_SLICES = 30.0  # in a half-life
 _ROWS_PER_LESSON = 1024
 _TRACKED_COMPONENTS = 32
 _EXPLAINED = 0.995  # the knee would leave every minor service in the residual
-_CLUSTER_HALF_LIFE = 8  # lessons
+_CLUSTER_HALF_LIFE = 8.0  # lessons
 
 
 @dataclass(eq=False)
@@ -73,13 +73,21 @@ class Normal:
         recent, slices = self.recent, self.slices or 1.0
         return Census(keys, *(look_up(recent.key, sums, keys) / slices for sums in (recent.count, recent.weight)))
 
+    def without_rise(self, shapes: Census, share: Floats) -> Census:
+        """Cut that share of each shape down to the usual amount. Removing it would look like an outage."""
+        if not (self.lessons and share.any()):
+            return shapes
+        usual, rest = self.usual(shapes.key), 1 - share
+        count = np.minimum(shapes.count, shapes.count * rest + usual.count)
+        return Census(shapes.key, count, np.minimum(shapes.weight, shapes.weight * rest + usual.weight))
+
     def times_seen(self, keys: U64) -> Floats:
         return look_up(self.recent.key, self.seen, keys)
 
     def times_seen_nearby(self, keys: U64) -> Floats:
         """Also counts the shapes that are one bucket away in size, packets or duration."""
         near = neighbours(keys)
-        return self.times_seen(near.ravel()).reshape(near.shape).sum(axis=1)
+        return np.asarray(self.times_seen(near.ravel()).reshape(near.shape).sum(axis=1))
 
     def learn(self, slices: Sequence[Census], length: int, forget: float = 0) -> None:
         """`forget` ages the earlier fit by that many half-lives more."""

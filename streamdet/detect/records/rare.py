@@ -6,14 +6,13 @@ from typing import Self
 import numpy as np
 
 from streamdet.alerts.describe import rounded
-from streamdet.alerts.message import Subject
 from streamdet.arrays import U64, Floats, Ints, Mask
-from streamdet.detect.findings import Finding
+from streamdet.detect.findings import Finding, Reading
 from streamdet.detect.records.backlog import Backlog
-from streamdet.detect.records.normal import Normal
+from streamdet.detect.records.present import Slice
 from streamdet.detect.records.scale import Scale
-from streamdet.detect.records.space import Census, services
-from streamdet.detect.records.traffic import Traffic
+from streamdet.detect.records.space import services
+from streamdet.detect.records.traffic import Traffic, rare_finding
 from streamdet.slicing.shapes import unpack_shapes
 from streamdet.slicing.summary import TrafficSummary
 
@@ -29,21 +28,21 @@ _FEWEST_FOR_WARNING = 3
 class Suspects:
     """The slice's least familiar shapes. A shape that is far from the fit every day is no news."""
 
-    places: Ints  # in the slice's shapes
     keys: U64
     novel: Floats  # records in the last few slices, discounted by how many like them were seen before
     held: Mask  # already flagged
     related: Mask  # for each pair
 
     @classmethod
-    def among(cls, summary: TrafficSummary, shapes: Census, good: Floats, normal: Normal, backlog: Backlog) -> Self:
-        count = shapes.count * (1 - good)
+    def among(cls, now: Slice, backlog: Backlog) -> Self:
+        shapes, normal = now.shapes, now.normal
+        count = shapes.count * (1 - now.good)
         places = _most_novel(_discounted(count, normal.times_seen(shapes.key)), _CANDIDATES)
         keys = shapes.key[places]
         novel = _discounted(count[places] + backlog.recent_count(keys), normal.times_seen_nearby(keys))
         chosen = _most_novel(novel, _SUSPECTS)
         places, keys = places[chosen], keys[chosen]
-        return cls(places, keys, novel[chosen], backlog.held(keys), _related(summary, places))
+        return cls(keys, novel[chosen], backlog.held(keys), _related(now.summary, places))
 
 
 def _discounted(count: Floats, seen: Floats) -> Floats:
@@ -82,22 +81,33 @@ def strangest_groups(suspects: Suspects, strangeness: Floats) -> list[Group]:
 @dataclass(eq=False)
 class RareTest:
     name: str
-    scale: Scale = field(default_factory=Scale)
+    scale: Scale = field(default_factory=lambda: Scale.bounded(max_shape=0.07))
 
-    def finding(self, summary: TrafficSummary, suspects: Suspects, group: Group) -> Finding:
-        traffic = Traffic.of(summary, suspects.places[group.members])
-        context = f"unlike the other {int(summary.shapes.count.sum()) - traffic.total:,}"
+    def step(self, now: Slice, suspects: Suspects, strangeness: Floats, backlog: Backlog) -> Reading:
+        """`strangeness` is each suspect's squared distance from the fit, over what is usual there."""
+        groups = strangest_groups(suspects, strangeness)
+        reading = Reading("records", self.name, self.scale.surprise(groups[0].score) if now.warm else None)
+        ordinary = 0.0
+        for group in groups:
+            keys, ongoing = suspects.keys[group.members], suspects.held[group.members].any()
+            if now.warm and self.scale.surprise(group.score) > now.limit(self.name):
+                reading.findings.append(self._finding(now.traffic(keys), group))
+                backlog.hold(keys, now.summary.start)
+                if now.learning and not ongoing:
+                    self.scale.drop_lead_in()
+            elif not ongoing:
+                ordinary = max(ordinary, group.score)
+        if now.learning:
+            self.scale.learn(ordinary)
+        return reading
+
+    def _finding(self, traffic: Traffic, group: Group) -> Finding:
+        context = f"unlike the other {int(traffic.summary.shapes.count.sum()) - traffic.total:,}"
         finding = rare_finding(traffic, self.name, self.scale.surprise(group.score), context)
         finding.evidence["times_expected_error"] = rounded(group.strangeness)
         if group.novel < _FEWEST_FOR_WARNING:
             finding.severity = "info"
         return finding
-
-    def learn(self, suspects: Suspects, groups: list[Group], flagged: list[Group]) -> None:
-        if any(not suspects.held[group.members].any() for group in flagged):
-            self.scale.drop_lead_in()
-        ordinary = [group for group in groups if group not in flagged and not suspects.held[group.members].any()]
-        self.scale.learn(ordinary[0].score if ordinary else 0.0)
 
 
 def _related(summary: TrafficSummary, places: Ints) -> Mask:
@@ -106,21 +116,3 @@ def _related(summary: TrafficSummary, places: Ints) -> Mask:
     traits = services(shapes), shapes.traffic_class << 8 | shapes.flags, summary.shapes.example.src[places, 1]
     related: Mask = np.logical_or.reduce([trait == trait[:, None] for trait in traits])
     return related
-
-
-def rare_finding(traffic: Traffic, test: str, surprise: float, context: str) -> Finding:
-    sender, receiver = traffic.main_hosts()
-    parties = [party for party in (sender, receiver, traffic.main_port()) if party]
-    route = (f" from {sender.value}" if sender else "") + (f" to {receiver.value}" if receiver else "")
-    return Finding(
-        view="records",
-        test=test,
-        surprise=surprise,
-        kind="rare_traffic",
-        subject=parties[0] if parties else Subject("stream", traffic.summary.stream),
-        summary=f"{traffic.amount()}{route} {'is' if traffic.total == 1 else 'are'} {context}: {traffic.words()}",
-        evidence=traffic.evidence(),
-        traffic=traffic.sample_mask(),
-        parties=parties[1:],
-        size=traffic.total,
-    )

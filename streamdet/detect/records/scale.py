@@ -1,6 +1,7 @@
 """Turns the scores of this view's tests into surprises."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 from streamdet.models.calibration import TailCalibrator
 
@@ -11,9 +12,13 @@ _LEAD_IN = 4  # slices
 class Scale:
     """Scores wait before they are learned, so that an anomaly's first, unflagged slices are left out with the rest."""
 
-    # Caps on each sender's weight and on each group's count bound what a burst can do, so the tail is not heavy.
-    calibrator: TailCalibrator = field(default_factory=lambda: TailCalibrator(min_scale=0.15, max_shape=0.07))
+    calibrator: TailCalibrator
     waiting: list[float] = field(default_factory=list)
+
+    @classmethod
+    def bounded(cls, max_shape: float) -> Self:
+        """Caps on each sender's weight and on each group's count limit what a burst can do, so no tail is heavy."""
+        return cls(TailCalibrator(min_scale=0.15, max_shape=max_shape))
 
     def surprise(self, score: float) -> float:
         return self.calibrator.surprise(score)

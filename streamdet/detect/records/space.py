@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from streamdet.alerts.describe import rates
 from streamdet.arrays import U64, Floats, Ints, Mask
 from streamdet.jit import jit
 from streamdet.slicing.hashing import mix
@@ -15,6 +16,7 @@ from streamdet.slicing.shapes import ShapeFields, unpack_shapes
 # Every service has a fixed unit vector of signs, nearly orthogonal to the others. Unlike one-hot columns these
 # never run out, so a port seen for the first time has a direction of its own.
 _SERVICE_AXES, _FLAG_AXES, _CLASS_AXES = 40, 6, len(CLASSES)
+_SERVICE_STEP = _SERVICE_AXES**-0.5
 _CLASS_LENGTH, _FLAG_LENGTH = 0.7, 0.5
 _OCTAVE_LENGTHS = np.array([1 / 4, 1 / 8, 1 / 12])  # of packet size, packets and duration
 _SENDER_SHARE = 0.01  # of a slice's breadth: the most that one sender adds to one shape
@@ -35,24 +37,33 @@ class Census:
     def take(self, rows: Ints | Mask) -> "Census":
         return Census(self.key[rows], self.count[rows], self.weight[rows])
 
+    def rates(self, length: int) -> dict[str, float]:
+        """Roughly: a shape has only the middle of its buckets."""
+        shapes = unpack_shapes(self.key)
+        packets = self.count * shapes.packets
+        return rates(self.count.sum(), packets.sum(), float(packets @ shapes.packet_size), length)
+
     @staticmethod
     def total(parts: Sequence["Census"]) -> "Census":
         keys, member = np.unique(np.concatenate([part.key for part in parts]), return_inverse=True)
         count = np.bincount(member, np.concatenate([part.count for part in parts]), len(keys))
-        return Census(keys, count, np.bincount(member, np.concatenate([part.weight for part in parts]), len(keys)))
+        weight = np.bincount(member, np.concatenate([part.weight for part in parts]), len(keys))
+        return Census(keys, np.asarray(count, np.float64), np.asarray(weight, np.float64))
 
 
+@jit
 def look_up(keys: U64, values: Floats, wanted: U64) -> Floats:
     """The value of each wanted key among the ascending `keys`, or 0."""
-    if not len(keys):
-        return np.zeros(len(wanted))
-    places = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
-    return np.where(keys[places] == wanted, values[places], 0.0)
+    found = np.zeros(len(wanted))
+    for i, place in enumerate(np.searchsorted(keys, wanted)):
+        if place < len(keys) and keys[place] == wanted[i]:
+            found[i] = values[place]
+    return found
 
 
 def neighbours(keys: U64) -> U64:
     """For each shape, a row with itself and those that differ by at most one bucket in each measure."""
-    return keys[:, None] + _NEIGHBOUR_STEPS
+    return np.asarray(keys[:, None] + _NEIGHBOUR_STEPS)
 
 
 def services(shapes: ShapeFields) -> Ints:
@@ -76,7 +87,7 @@ def _embed(service: Ints, traffic_class: Ints, flags: Ints, measures: Floats) ->
     for i in range(len(service)):
         signs = np.int64(mix(np.uint64(0), np.uint64(service[i])) >> np.uint64(1))
         for axis in range(_SERVICE_AXES):
-            points[i, axis] = (2 * (signs >> axis & 1) - 1) / _SERVICE_AXES**0.5
+            points[i, axis] = (2 * (signs >> axis & 1) - 1) * _SERVICE_STEP
         for bit in range(_FLAG_AXES):
             points[i, _SERVICE_AXES + bit] = (flags[i] >> bit & 1) * _FLAG_LENGTH
         points[i, classes_at + traffic_class[i]] = _CLASS_LENGTH

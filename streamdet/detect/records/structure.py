@@ -14,7 +14,7 @@ from streamdet.models.matching import Components, Matching, match_components
 RANK = 20
 # Records come in bursts, so a larger slice is hardly steadier than one of this many independent records.
 _MOST_SAMPLES = 2000
-_FLOOR = 0.001  # of the total variance: changes in directions much fainter than this are ignored
+_FLOOR_RECORDS = 2  # changes in directions that hold less than so many records' share of the variance are ignored
 _LOSS_SHARE = 0.2  # of the test's alert budget
 _ONGOING = 0.6  # of the limit: a change that has been flagged goes on while its surprise is above this
 
@@ -26,24 +26,24 @@ class Comparison:
     reference: Components
     fit: Components
     matching: Matching  # with the reference
-    with_last: Matching | None
+    last: Components | None  # the fit of the slice before
     floor: float
 
     @property
     def gain(self) -> float:
         """How far the slice's components are from being the reference's."""
-        return math.sqrt(self.matching.later_change.max(initial=0))
+        return float(self.matching.later_change.max(initial=0))
 
     @property
     def loss(self) -> float:
         """How far the reference's components are from being the slice's."""
-        return math.sqrt(self.matching.earlier_change.max(initial=0))
+        return float(self.matching.earlier_change.max(initial=0))
 
 
 @dataclass(eq=False)
 class StructureTest:
-    gains: Scale = field(default_factory=Scale)
-    losses: Scale = field(default_factory=Scale)
+    gains: Scale = field(default_factory=lambda: Scale.bounded(max_shape=0.15))
+    losses: Scale = field(default_factory=lambda: Scale.bounded(max_shape=0.15))
     last: Components | None = None
     last_generation: int = 0
     since: int | None = None  # when the ongoing change began
@@ -56,11 +56,10 @@ class StructureTest:
         fit = replace(fit, samples=min(float(shapes.weight.sum()), _MOST_SAMPLES))
         if errors is not None:  # they are those of one record, and a fit averages over many
             reference.errors = np.append(errors.variances, np.zeros(RANK))[: len(reference.variances)] / fit.samples
-        floor = _FLOOR * max(manifold.total_variance, 1e-3)
+        floor = _FLOOR_RECORDS / fit.samples * max(manifold.total_variance, 1e-3)
         last = self.last if self.last_generation == manifold.generation else None
         self.last, self.last_generation = fit, manifold.generation
-        with_last = None if last is None else match_components(last, fit, floor)
-        return Comparison(shapes, images, reference, fit, match_components(reference, fit, floor), with_last, floor)
+        return Comparison(shapes, images, reference, fit, match_components(reference, fit, floor), last, floor)
 
     def surprise(self, comparison: Comparison) -> float:
         gain = self.gains.surprise(comparison.gain) + math.log10(1 - _LOSS_SHARE)

@@ -1,5 +1,6 @@
 """From shapes back to the real records behind them, and from those to a finding."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,8 +10,9 @@ from streamdet.alerts.describe import example_record, rates
 from streamdet.alerts.message import Subject
 from streamdet.arrays import U64, Floats, Ints, Mask
 from streamdet.detect.coordinates import Coordinates
+from streamdet.detect.findings import Finding
 from streamdet.detect.records.space import look_up
-from streamdet.detect.regions import region_evidence
+from streamdet.detect.regions import Region, region_evidence
 from streamdet.ingest.records import ROLE_PACKET, Records
 from streamdet.network import flag_names, protocol_name, service_name, unpack_address
 from streamdet.slicing.keys import FROM_SERVICE
@@ -61,7 +63,7 @@ class Traffic:
 
     @property
     def total(self) -> int:
-        return round(self.count.sum())
+        return round(float(self.count.sum()))
 
     @property
     def share(self) -> float:
@@ -75,6 +77,13 @@ class Traffic:
         mask = np.zeros(len(self.summary.sample.shape), np.bool_)
         mask[self.rows[self.rows >= 0]] = True
         return mask
+
+    def outside(self, regions: Sequence[Region]) -> "Traffic":
+        """Without the records in these regions, unless that leaves none."""
+        left = np.ones(len(self.rows), np.bool_)
+        for region in regions:
+            left &= ~region.holds(self.coordinates())
+        return self.take(left) if left.any() else self
 
     def on_main_port(self) -> "Traffic":
         """Only the records on the port that stands out; all of them if none does."""
@@ -137,6 +146,24 @@ class Traffic:
     def _main_host(self, addresses: U64) -> Subject | None:
         main = self._main(_folded(addresses))
         return None if main is None else Subject("host", str(unpack_address(*addresses[main.argmax()])))
+
+
+def rare_finding(traffic: Traffic, test: str, surprise: float, context: str) -> Finding:
+    sender, receiver = traffic.main_hosts()
+    parties = [party for party in (sender, receiver, traffic.main_port()) if party]
+    route = (f" from {sender.value}" if sender else "") + (f" to {receiver.value}" if receiver else "")
+    return Finding(
+        view="records",
+        test=test,
+        surprise=surprise,
+        kind="rare_traffic",
+        subject=parties[0] if parties else Subject("stream", traffic.summary.stream),
+        summary=f"{traffic.amount()}{route} {'is' if traffic.total == 1 else 'are'} {context}: {traffic.words()}",
+        evidence=traffic.evidence() | {"expected": rates(0, 0, 0, traffic.summary.length)},
+        traffic=traffic.sample_mask(),
+        parties=parties[1:],
+        size=traffic.total,
+    )
 
 
 def _folded(addresses: U64) -> Ints:
