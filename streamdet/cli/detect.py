@@ -33,8 +33,7 @@ def run(args: argparse.Namespace) -> None:
     from streamdet.pipeline import Pipeline, PipelineState, run_in_process
 
     config = config_from(args)
-    if args.state and not args.state.parent.is_dir():
-        raise UserError(f"{args.state}: its folder does not exist")
+    _check_outputs(args)
     stored = state.read_file(args.state, PipelineState) if args.state and args.state.exists() else None
     pipeline, skips = Pipeline(config, stored), SkipLog()
     pipeline.steer(load_rules(config.detection.rules_file))
@@ -58,6 +57,16 @@ def run(args: argparse.Namespace) -> None:
         note(_nothing_scored(results.slices, config.detection.warm_up, resumed=stored is not None))
     elif sys.stderr.isatty():
         note(f"{records:,} records in {results.slices:,} slices: {results.printer.closing_line()}")
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    inputs = {Path(name).resolve() for name in args.files}
+    for output in filter(None, (args.scores, args.report, args.state)):
+        if output.resolve() in inputs:
+            raise UserError(f"{output}: this is also an input or another output, and would be overwritten")
+        if not output.parent.is_dir():
+            raise UserError(f"{output}: its folder does not exist")
+        inputs.add(output.resolve())
 
 
 def _logged(pieces: "Iterable[Decoded]", skips: "SkipLog") -> "Iterator[Decoded]":

@@ -111,7 +111,8 @@ def _wanted(lead: Finding, context: Context) -> bool:
         return False
     if lead.view == "network" or "known_bad" in lead.evidence:
         return True  # the network view applies them to each of its columns
-    config, observed, expected = context.config.detection, lead.evidence["observed"], lead.evidence["expected"]
+    config, observed = context.config.detection, lead.evidence["observed"]
+    expected = lead.evidence.get("expected", dict.fromkeys(observed, 0))
     larger, smaller = (observed, expected) if lead.rise else (expected, observed)
     return (
         config.direction in ("both", "rise" if lead.rise else "drop")

@@ -60,7 +60,6 @@ class EntitiesView:
         at_home = self.home.holds(row_keys, config.detection.own_networks)
         sorts = sorts_of(row_keys, at_home)
         scores = self.noise.rarity(sorts, ratios)
-        self.trace_hook(summary, above, ratios, sorts) if hasattr(self, "trace_hook") else None
 
         odd_rows, odd_ratios = self.peers.step(baselines, context.learn) if self.tick % _PEERS_EVERY == 0 else _NO_ROWS
 
