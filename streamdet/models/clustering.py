@@ -88,14 +88,20 @@ def _pull(rows: Floats, weights: Floats, nearest: Ints, centres: Floats) -> Floa
     return pull
 
 
-@jit
 def merge_centres(centres: Floats, mass: Floats, at_most: int, min_cost: float) -> tuple[Floats, Floats]:
     """Join the cheapest pair while there are more than `at_most` centres or a pair costs less than `min_cost`.
 
     A pair's cost is Ward's: the rise in the weighted sum of squared distances from rows to their centres.
     """
-    centres, mass, count = centres.copy(), mass.copy(), len(mass)
-    costs = np.full((count, count), np.inf)
+    centres, mass = centres.copy(), mass.copy()
+    _merge(centres, mass, np.full((len(mass), len(mass)), np.inf), at_most, min_cost)
+    return centres[mass > 0], mass[mass > 0]
+
+
+@jit
+def _merge(centres: Floats, mass: Floats, costs: Floats, at_most: int, min_cost: float) -> None:
+    """In place, and in plain loops, which compile several times faster than array expressions."""
+    count = len(mass)
     for one in range(count):
         for other in range(one):
             costs[one, other] = _ward_cost(centres, mass, one, other)
@@ -104,13 +110,13 @@ def merge_centres(centres: Floats, mass: Floats, at_most: int, min_cost: float) 
         if left <= at_most and costs[gone, kept] >= min_cost:
             break
         mass[kept] += mass[gone]
-        centres[kept] += (centres[gone] - centres[kept]) * (mass[gone] / mass[kept])
+        for column in range(centres.shape[1]):
+            centres[kept, column] += (centres[gone, column] - centres[kept, column]) * (mass[gone] / mass[kept])
         mass[gone] = 0
-        costs[gone, :] = costs[:, gone] = np.inf
         for other in range(count):
+            costs[gone, other] = costs[other, gone] = np.inf
             if other != kept and mass[other] > 0:
                 costs[max(kept, other), min(kept, other)] = _ward_cost(centres, mass, kept, other)
-    return centres[mass > 0], mass[mass > 0]
 
 
 @jit

@@ -129,16 +129,22 @@ def _splits(known: Mask, random: np.random.Generator) -> list[_Split]:
 def _choose_rank(
     values: Floats, splits: list[_Split], ranks: list[int], random: np.random.Generator
 ) -> tuple[int, list[Floats]]:
-    """The best rank and its estimate for each split. The search ends after two ranks that gain under 1%."""
-    lowest, best, chosen = np.inf, 0, []
+    """The best rank and its estimate for each split. The search ends after two ranks that gain nothing clear."""
+    lowest, best, chosen = np.empty(0), 0, []
     for index, rank in enumerate(ranks):
         if index > best + 2:
             break
         estimates = [factorise(values, split.shown, rank, random).estimate(values, split.shown) for split in splits]
-        error = np.abs(_tuning_cells([values - one for one in estimates], splits)).sum()
-        if error < 0.99 * lowest:
-            lowest, best, chosen = error, index, estimates
+        misses = np.abs(_tuning_cells([values - one for one in estimates], splits))
+        if index == 0 or _clearly_smaller(misses, lowest):
+            lowest, best, chosen = misses, index, estimates
     return ranks[best], chosen
+
+
+def _clearly_smaller(misses: Floats, others: Floats) -> bool:
+    """By 1% or more, and by more than chance."""
+    gains = others - misses
+    return len(gains) > 0 and bool(gains.sum() > max(0.01 * others.sum(), 1.5 * gains.std() * len(gains) ** 0.5))
 
 
 def _choose_carry(values: Floats, splits: list[_Split], estimates: list[Floats]) -> _Carry:

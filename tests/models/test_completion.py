@@ -1,16 +1,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.completion import error, errors, hidden
 from streamdet.models.completion import complete
-
-
-def hidden(matrix, share_known, seed=0):
-    return np.where(np.random.default_rng(seed).random(matrix.shape) < share_known, matrix, np.nan)
-
-
-def error(estimate, truth, gappy):
-    gaps = np.isnan(gappy)
-    return np.linalg.norm((estimate - truth)[gaps]) / np.linalg.norm(truth[gaps])
 
 
 def low_rank(rows, columns, rank, noise):
@@ -19,21 +11,10 @@ def low_rank(rows, columns, rank, noise):
     return signal + random.normal(0, noise, signal.shape)
 
 
-def rank_one_fit(gappy):
-    known, values = ~np.isnan(gappy), np.nan_to_num(gappy)
-    right = np.ones(gappy.shape[1])
-    for _ in range(30):
-        left = values @ right / np.maximum(known @ right**2, 1e-30)
-        right = left @ values / (left**2 @ known)
-    return np.outer(left, right)
-
-
 @pytest.mark.parametrize("share_known", [0.05, 0.3, 0.8])
 def test_abilene_beats_column_means_and_a_rank_one_fit(shared, share_known):
-    truth = np.loadtxt(shared / "data/abilene/X.txt")
-    gappy = hidden(truth, share_known)
-    rivals = error(np.nanmean(gappy, axis=0), truth, gappy), error(rank_one_fit(gappy), truth, gappy)
-    assert error(complete(gappy).filled, truth, gappy) < 0.8 * min(rivals)
+    *rivals, ours = errors(np.loadtxt(shared / "data/abilene/X.txt"), share_known)
+    assert ours < 0.8 * min(rivals)
 
 
 def test_an_exactly_low_rank_matrix_is_recovered_and_the_input_is_untouched():
