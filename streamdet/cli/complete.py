@@ -58,7 +58,8 @@ def _account(filled: "FilledSheet") -> list[str]:
     header = "below a header" if filled.sheet.header else "with no header"
     order = " and neighbouring rows" if fit.uses_row_order else ""
     shape = f"{rows:,} rows of {columns:,} numbers {header}"
-    lines.append(f"filled {filled.count:,} cells in {shape}, from a fit of rank {fit.rank}{order}")
+    cells = f"{filled.count:,} cell{'s' * (filled.count != 1)}"
+    lines.append(f"filled {cells} in {shape}, from a fit of rank {fit.rank}{order}")
     if fit.error is None or fit.column_mean_error is None:
         return [*lines, "the held-out error is unknown: too few cells are known, or all are zero"]
     measured = f"held-out error {fit.error:.1%} on {fit.hidden_cells:,} known cells hidden from the fit"
