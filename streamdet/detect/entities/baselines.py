@@ -94,6 +94,10 @@ class Baselines:
         """Learn neither this slice of these rows nor those that led up to it."""
         self.tainted[rows], self.idle[rows] = _RING, 0
 
+    def excuse(self, rows: Ints) -> None:
+        """What is accepted as these rows' own normal must not come back as a difference from their peers."""
+        self.excused[rows] = np.maximum(self.excused[rows], self.recent[rows, :, PEERS].max(axis=1) / FLOORS[PEERS])
+
     def count_flagged(self, rows: Ints) -> None:
         """Age the anomalies of these rows, and of those that only pause."""
         ongoing = (self.flagged_for > 0) & (self.tainted > 0)

@@ -143,8 +143,7 @@ class EntitiesView:
             if self._withholds(finding, int(baselines.flagged_for[its_rows].max()) * summary.length, context):
                 baselines.withhold(its_rows)
             else:
-                for flag in (flag for flag in its_flags if flag.basis == AMONG_PEERS):
-                    baselines.excused[flag.row] = flag.ratio
+                baselines.excuse(its_rows)
             yield finding
 
     @staticmethod
