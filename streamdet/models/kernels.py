@@ -21,7 +21,7 @@ class Kernel:
 
     def between(self, left: Floats, right: Floats) -> Floats:
         left, right = left - self.centre, right - self.centre
-        products: Floats = left @ (right.T / self.bandwidth**2)
+        products: Floats = left @ np.divide(right.T, self.bandwidth**2, order="C")
         if self.name == "poly":
             products += 1
             products **= self.degree

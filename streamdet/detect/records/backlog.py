@@ -82,7 +82,7 @@ class Backlog:
         before = len(self.holds)
         for key in present[self.held(present)].tolist():
             hold = self.holds[key]
-            if now - hold.last > max(_PAUSE, _PAUSE_SLICES * length):
+            if not 0 <= now - hold.last <= max(_PAUSE, _PAUSE_SLICES * length):
                 hold.since, hold.spells = now, hold.spells + 1
             hold.last = now
             if now - hold.since >= accept_after or hold.spells >= _SPELLS_UNTIL_NORMAL:

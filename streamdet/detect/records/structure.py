@@ -76,5 +76,5 @@ class StructureTest:
         """Note whether a change is going on."""
         if surprise <= limit * (1 if self.since is None else _ONGOING):
             self.since = None
-        elif self.since is None:
+        elif self.since is None or self.since > now:  # a clock that was put right goes back
             self.since = now

@@ -127,3 +127,13 @@ def test_the_fit_describes_the_leading_components():
     assert len(fit.drift) == len(fit.pairing) == len(fit.labels) == fit.rank
     assert (fit.pairing[0], fit.drift[0] < 10) == (0, True)
     assert any("udp/53" in label for label in fit.labels)
+
+
+def test_a_clock_that_goes_back_does_not_put_off_acceptance():
+    view, settings = trained_view(), context(Config(detection=DetectionConfig(accept_after=Duration(5 * MINUTE))))
+    found = []
+    for minute in range(TRAINED, TRAINED + 12):
+        summary = slice_with(minute, worm(minute), odd_packets(minute))
+        summary.start -= 1000 * MINUTE * (minute > TRAINED + 1)
+        found.append(bool(findings_of(view.step(summary, settings))))
+    assert found == [True] * 8 + [False] * 4
