@@ -9,14 +9,14 @@ import numpy as np
 
 from streamdet.config.inputs import InputConfig
 from streamdet.errors import UserError
-from streamdet.ingest.batches import merge, take, times_of
-from streamdet.ingest.census import Census, Totals
-from streamdet.ingest.chunks import Chunk, EmptyFileError, UnreadableFileError, read_chunks
+from streamdet.ingest.order.batches import merge, take, times_of
+from streamdet.ingest.order.census import Census, Totals
+from streamdet.ingest.order.sorter import TimeSorter
 from streamdet.ingest.outcome import UNREADABLE_FILE
-from streamdet.ingest.readers import Context
+from streamdet.ingest.readers.chunks import Chunk, EmptyFileError, UnreadableFileError, read_chunks
+from streamdet.ingest.readers.context import Context
 from streamdet.ingest.records import Batch, Decoded, Reject, Tally
 from streamdet.ingest.skips import SkipLog
-from streamdet.ingest.sorter import TimeSorter
 from streamdet.ingest.sources import open_source
 
 Progress = Callable[[str, float | None], None]
@@ -69,13 +69,15 @@ def _read_all(
     context, log = Context(config), SkipLog()
     files = _list_files(paths)
     for index, (path, named) in enumerate(files):
+        own = SkipLog()
         try:
             for chunk, share in _read_file(path, context):
                 progress(f"Reading {Path(path).name}", None if share is None else (index + share) / len(files))
-                log.add(chunk.report())
+                own.add(chunk.report())
                 census.add(chunk)
                 for piece in chunk.outcome.pieces:
                     keep(piece.batch)
+            log.add(Decoded([], own.tally, list(own.first.values())))
         except UnreadableFileError as error:
             # Folders hold notes and checksums too, and a rotated log may well be empty.
             if len(files) == 1 or (named and not isinstance(error, EmptyFileError)):

@@ -10,7 +10,7 @@ MAX_EXPORTERS = 1_000  # listed by name in the tally; records of further ones ar
 MAX_NAME_LENGTH = 200  # of a stream, an exporter or a counter
 
 MAX_PACKETS = 1 << 40  # of one record, with sampling applied
-MAX_BYTES = 1 << 48
+MAX_BYTES = 1 << 46
 MAX_FLOWS = 1 << 32
 MAX_COUNT = 1e30
 MAX_DURATION = 366 * DAY

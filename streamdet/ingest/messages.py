@@ -1,21 +1,22 @@
 """The values of Kafka messages, in any mix of formats."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from streamdet.arrays import Ints, Mask
 from streamdet.config.inputs import InputConfig
-from streamdet.ingest.batches import merge
 from streamdet.ingest.codes import TOO_LARGE
-from streamdet.ingest.formats import GOFLOW2_PROTOBUF
+from streamdet.ingest.fields.formats import GOFLOW2_PROTOBUF
 from streamdet.ingest.limits import MAX_MESSAGE_BYTES
+from streamdet.ingest.order.batches import merge
 from streamdet.ingest.outcome import EMPTY, SKIP_REASONS, Outcome
-from streamdet.ingest.readers import Context
+from streamdet.ingest.readers.context import Context
 from streamdet.ingest.readers.flow_table import FlowTableReader
 from streamdet.ingest.readers.json import JsonReader
 from streamdet.ingest.readers.protobuf import ProtobufReader
-from streamdet.ingest.recognise import message_encodings
+from streamdet.ingest.readers.recognise import message_encodings
 from streamdet.ingest.records import Decoded, Reject
 from streamdet.ingest.scan.buffer import Buffer
 
@@ -31,7 +32,7 @@ class MessageDecoder:
         self._table = FlowTableReader(context, in_file=False)
 
     def decode(self, values: Sequence[bytes | None]) -> Decoded:
-        """The position of a reject is the index of its message; a message is rejected at most once."""
+        """The position of a reject is the index of its message; a message is rejected and counted at most once."""
         messages = [value or b"" for value in values]
         sizes = np.fromiter(map(len, messages), np.int64, len(messages))
         starts = np.concatenate(([0], np.cumsum(sizes + 1)))  # as if all were joined
@@ -45,7 +46,9 @@ class MessageDecoder:
             lengths = np.where(sizes[first:last] > MAX_MESSAGE_BYTES, 0, sizes[first:last])
             whole.absorb(self._read(messages[first:last], begins, begins + lengths), int(starts[first]))
         batches = merge((piece.batch, piece.positions) for piece in whole.pieces)
-        return Decoded(batches, whole.tally, _by_message(whole.rejects, starts))
+        rejects = _by_message(whole.rejects, starts)
+        whole.tally.skipped = dict(Counter(reject.reason for reject in rejects))
+        return Decoded(batches, whole.tally, rejects)
 
     def _read(self, messages: list[bytes], begins: Ints, ends: Ints) -> Outcome:
         outcome = Outcome(every_reject=True)
@@ -55,7 +58,7 @@ class MessageDecoder:
         if protobuf.any():
             self._protobuf.read(buffer, begins[protobuf], ends[protobuf], outcome)
         if json.any():
-            self._json.read(buffer, begins[json], ends[json], True, outcome)
+            self._json.read_messages(buffer, begins[json], ends[json], outcome)
         if (text := ~protobuf & ~json & (ends > begins)).any():
             self._table.feed(buffer if text.all() else _keep_only(messages, text), True, outcome)
         return outcome

@@ -4,8 +4,8 @@ import msgspec
 import numpy as np
 
 from streamdet.arrays import U64, Ints
+from streamdet.ingest.fields.words import ROLES
 from streamdet.ingest.records import Batch, Records, Windows
-from streamdet.ingest.words import ROLES
 from streamdet.network import IPV4_MAPPED, unpack_address
 from streamdet.times import SECOND
 

@@ -30,6 +30,7 @@ IGNORE_REASONS = {codes.NOT_IP: "not_ip", codes.NOT_A_FLOW: "not_a_flow", codes.
 EMPTY = "empty"
 FILTERED = "filtered"
 DUPLICATE = "duplicate"
+TEXT_CELL = "text_cell"
 
 
 @dataclass

@@ -24,6 +24,7 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{2})*(?:[,'\u2019\s]\d{3})+(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:[.'\u2019\s]\d{3})+(?:,\d*)?"),
 }
+_ADDRESS = re.compile(r"[12]?\d?\d(\.[12]?\d?\d){3}|[0-9a-f]{0,4}(:[0-9a-f]{0,4}){3,7}")
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -45,7 +46,7 @@ class Table:
 def open_table(path: str | Path, decimal_mark: str | None = None) -> Iterator[Table]:
     """A table as text cells, read as they are asked for; `parse_number` reads a cell. `-` is standard input."""
     with open_source(path) as source:
-        blocks = _blocks_of_lines(source)
+        blocks = blocks_of_lines(source)
         head: list[str] = []
         while len(head) < _SAMPLE_LINES and (block := next(blocks, None)) is not None:
             head += block
@@ -55,7 +56,8 @@ def open_table(path: str | Path, decimal_mark: str | None = None) -> Iterator[Ta
         yield Table(layout, _numbered_rows(chain([head[layout.lines_above :]], blocks), layout))
 
 
-def _blocks_of_lines(source: Source) -> Iterator[list[str]]:
+def blocks_of_lines(source: Source) -> Iterator[list[str]]:
+    """All the lines of a table, in blocks that end between rows."""
     data = source.read()
     refuse_other_than_text(data, source.name)
     while more := source.read():
@@ -169,6 +171,10 @@ def _is_title(filled: list[str], rows: list[tuple[int, list[str]]], width: int) 
     return _is_word(filled[0]) and 2 * len(filled) <= fullest + (len(filled) == 1 < fullest)
 
 
+def is_address(cell: str) -> bool:
+    return bool(_ADDRESS.fullmatch(cell.strip()))
+
+
 def _starts_with_digit(cell: str) -> bool:
     return cell.strip().lstrip("+-.")[:1].isdigit()
 
@@ -182,7 +188,7 @@ def _is_word(cell: str) -> bool:
 
 
 def find_decimal_mark(rows: Sequence[Sequence[str]], delimiter: str) -> str | None:
-    cells = [cell for row in rows for cell in row[:200] if "," in cell or "." in cell]
+    cells = [cell for row in rows for cell in row[:200] if ("," in cell or "." in cell) and not is_address(cell)]
     if delimiter != ";" and not any("," in cell for cell in cells):
         return "."
     readings = [(_read(cell, ".") is not None, _read(cell, ",") is not None) for cell in cells]

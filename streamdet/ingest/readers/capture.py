@@ -9,12 +9,12 @@ import numpy as np
 from streamdet.arrays import Ints
 from streamdet.errors import UserError
 from streamdet.ingest.codes import NOT_IP, TRUNCATED
-from streamdet.ingest.columns import Columns
-from streamdet.ingest.formats import PCAP
+from streamdet.ingest.fields.columns import Columns
+from streamdet.ingest.fields.formats import PCAP
 from streamdet.ingest.limits import MAX_MESSAGE_BYTES
 from streamdet.ingest.outcome import MALFORMED, SKIP_REASONS, Outcome
-from streamdet.ingest.readers import Context
-from streamdet.ingest.recognise import PCAP_MAGICS, PCAPNG_MAGIC
+from streamdet.ingest.readers.context import Context
+from streamdet.ingest.readers.recognise import PCAP_MAGICS, PCAPNG_MAGIC
 from streamdet.ingest.scan import packets
 from streamdet.ingest.scan.buffer import Buffer
 from streamdet.times import SECOND
@@ -22,6 +22,7 @@ from streamdet.times import SECOND
 _ROWS = 16_392  # a pass, small enough to stay in the processor's cache
 _UNKNOWN_LINK = max(packets.LINK_HEADERS) + 1
 _LINKS = np.array([packets.LINK_HEADERS.get(link, (-1, -1)) for link in range(_UNKNOWN_LINK + 1)])
+_BYTE_ORDERS = {b"\x1a\x2b\x3c\x4d": ">", b"\x4d\x3c\x2b\x1a": "<"}
 _MAX_INTERFACES = 4096
 _INTERFACE_BLOCK, _UNTIMED_BLOCKS = 1, (2, 3)
 _RESOLUTION, _TIME_OFFSET = 9, 14
@@ -68,13 +69,8 @@ class _CaptureReader(ABC):
         status = headers[packets.STATUS]
         if (broken := (status < 0) & (status != NOT_IP)).any():
             outcome.skip_unscanned(status[broken], positions[broken], "IP header")
-            headers, src, dst, positions, times = (
-                headers[:, ~broken],
-                src[~broken],
-                dst[~broken],
-                positions[~broken],
-                times[~broken],
-            )
+            headers = headers[:, ~broken]
+            src, dst, positions, times = (column[~broken] for column in (src, dst, positions, times))
         keys = ("src_addr", "proto", "src_port", "dst_port", "tcp_flags", "bytes")
         numbers = dict(zip(keys, headers, strict=True), time=times, dst_addr=headers[packets.STATUS])
         self._interpreter.add(PCAP, Columns(positions, numbers, {"src_addr": src, "dst_addr": dst}), outcome)
@@ -128,8 +124,8 @@ class PcapngReader(_CaptureReader):
         return packets.find_pcapng_frames(buffer.data, at, buffer.size, self._order == ">", self._interfaces, frames)
 
     def _read_other(self, raw: bytes, at: int, end: int, outcome: Outcome) -> int | None:
-        if raw.startswith(PCAPNG_MAGIC, at):
-            self._order = ">" if raw.startswith(b"\x1a\x2b", at + 8) else "<"
+        if raw.startswith(PCAPNG_MAGIC, at) and raw[at + 8 : at + 12] in _BYTE_ORDERS:
+            self._order = _BYTE_ORDERS[raw[at + 8 : at + 12]]
             self._interfaces = self._interfaces[:0]
         kind, size = struct.unpack_from(f"{self._order}II", raw, at)
         if not 12 <= size <= MAX_MESSAGE_BYTES or size % 4 or kind == packets.PACKET_BLOCK:

@@ -1,6 +1,7 @@
 """Count windows, from a table with a column for each counter or from JSON. A table needs no compiled code."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, groupby
@@ -12,18 +13,19 @@ from streamdet.arrays import Floats, Ints, Mask
 from streamdet.errors import UserError
 from streamdet.ingest import tables
 from streamdet.ingest.codes import MALFORMED, NEGATIVE, TOO_LARGE, TRUNCATED
-from streamdet.ingest.columns import Columns, Labels
-from streamdet.ingest.dates import DateReader
-from streamdet.ingest.formats import COUNTS
+from streamdet.ingest.fields.columns import Columns, Labels
+from streamdet.ingest.fields.dates import DateReader
+from streamdet.ingest.fields.formats import COUNTS
+from streamdet.ingest.fields.sieve import Sieve
+from streamdet.ingest.fields.streams import Streams
 from streamdet.ingest.limits import MAX_COUNT, MAX_COUNTERS, MAX_NAME_LENGTH
-from streamdet.ingest.outcome import BAD_VALUE, EMPTY, SKIP_REASONS, Outcome, Piece, excerpt
-from streamdet.ingest.readers import Context
-from streamdet.ingest.recognise import time_columns
+from streamdet.ingest.outcome import BAD_VALUE, EMPTY, SKIP_REASONS, TEXT_CELL, Outcome, Piece, excerpt
+from streamdet.ingest.readers.context import Context
+from streamdet.ingest.readers.recognise import time_columns
 from streamdet.ingest.records import Batch, Windows
 from streamdet.ingest.scan.buffer import Buffer
-from streamdet.ingest.sieve import Sieve
-from streamdet.ingest.streams import Streams
 
+_SPREADSHEET_DAY = re.compile(r"4\d{4}([.,]\d+)?")  # the years 2009 to 2036
 _JSON_COUNTS = msgspec.json.Decoder(dict[str, float | None], strict=False)
 
 
@@ -74,7 +76,9 @@ class CountTableReader:
 
     def _add(self, rows: list[list[str]], positions: Ints, outcome: Outcome) -> None:
         stamps = [" ".join(row[index].strip() for index in self._time) for row in rows]
-        columns = Columns(positions, {"time": self._dates.read(stamps)}, texts=lambda _, row: stamps[row])
+        columns = Columns(positions, {"time": self._dates.read(stamps, len(stamps))}, texts=lambda _, row: stamps[row])
+        if not self._numbers_over_texts.any() and all(map(_SPREADSHEET_DAY.fullmatch, stamps)):
+            raise UserError(f"the time {stamps[0]} looks like a spreadsheet's day number; format the column as dates")
         if self._stream is not None:
             columns.labels["stream"] = Labels(np.arange(len(rows)), [row[self._stream].strip() for row in rows])
         sieve = Sieve(columns, outcome)
@@ -85,6 +89,7 @@ class CountTableReader:
         self._numbers_over_texts += (~np.isnan(values))[sieve.kept].sum(axis=0) - texts[sieve.kept].sum(axis=0)
         counters = np.flatnonzero(self._numbers_over_texts > 0)
         names = tuple(self._names[index] for index in counters)
+        outcome.ignore(TEXT_CELL, texts[sieve.kept][:, self._numbers_over_texts <= 0].sum())
         values, texts = values[:, counters], texts[:, counters]
 
         def explain(row: int) -> str:

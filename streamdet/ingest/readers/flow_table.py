@@ -7,17 +7,18 @@ import numpy as np
 from streamdet.arrays import Ints
 from streamdet.ingest import tables
 from streamdet.ingest.codes import MALFORMED, NOT_A_FLOW
-from streamdet.ingest.columns import CellReader
-from streamdet.ingest.formats import Format
+from streamdet.ingest.fields.columns import CellReader
+from streamdet.ingest.fields.formats import Format
 from streamdet.ingest.outcome import IGNORE_REASONS, UNRECOGNISED, Outcome
-from streamdet.ingest.readers import Context
-from streamdet.ingest.recognise import Header
+from streamdet.ingest.readers.context import Context
+from streamdet.ingest.readers.recognise import Header
 from streamdet.ingest.scan.buffer import Buffer, Cells
 from streamdet.ingest.scan.delimited import WORDS, scan_rows
 
 _LINE = re.compile(rb"[^\r\n\0]+")
 _ZEEK_HEADER = re.compile(rb"#fields\t")
-_REMARK = re.compile(r"\s*#|No matching flows|Summary\W*$|flows\Wbytes\Wpackets\W")  # the last three are nfdump's
+_TOTALS_HEADER = re.compile(r"flows\Wbytes\Wpackets\W")  # of nfdump's summary
+_REMARK = re.compile(rf"\s*#|No matching flows|Summary\W*$|{_TOTALS_HEADER.pattern}")
 
 
 class FlowTableReader:
@@ -26,6 +27,7 @@ class FlowTableReader:
         self._in_file = in_file
         self._header: Header | None = None
         self._cells: CellReader | None = None
+        self._bare = False  # the layout was told from a row, since no header has come
         self._totals_next = False
 
     def feed(self, buffer: Buffer, final: bool, outcome: Outcome) -> int:
@@ -37,10 +39,10 @@ class FlowTableReader:
                 at = self._find_header(buffer, at, end, outcome)
             elif header.format is None:
                 at = self._pass_other_log(buffer, at, end, outcome)
-            elif (reached := self._read_rows(header, header.format, buffer, at, end, final, outcome)) > at:
-                at = reached
             else:
-                break
+                before, at = at, self._read_rows(header, header.format, buffer, at, end, final, outcome)
+                if at == before and header is self._header:
+                    break  # inside a quoted cell
         return at
 
     def _find_header(self, buffer: Buffer, at: int, end: int, outcome: Outcome) -> int:
@@ -48,10 +50,10 @@ class FlowTableReader:
         for line in _LINE.finditer(buffer.raw, at, end):
             text = line[0].decode("utf-8", "replace")
             if header := recogniser.header(text):
-                self._header = header
+                self._header, self._bare = header, False
                 return line.end()
             if header := recogniser.bare_row(text):
-                self._header = header
+                self._header, self._bare = header, True
                 return line.start()
             if not self._in_file and not _REMARK.match(text):  # in a file, it is a title
                 outcome.skip(UNRECOGNISED, line.start(), "neither JSON, goflow2 protobuf nor a known row of text")
@@ -71,7 +73,7 @@ class FlowTableReader:
         wanted = {name: header.names.index(key) for name, key in keys.items() if key in header.names}
         cells, status, reached = scan_rows(buffer, at, end, final, header.delimiter, len(header.names), wanted)
         if (change := self._sort_out_words(cells, status)) is not None:
-            status, reached = status[:change], _line_at(cells, change).end()
+            status, reached = status[:change], int(cells.positions[change])
         outcome.skip_unscanned(status, cells.positions, f"row of {len(header.names)} cells")
         if len(rows := np.flatnonzero(status == 0)):
             cells = cells.take(rows)
@@ -79,17 +81,19 @@ class FlowTableReader:
         return reached
 
     def _sort_out_words(self, cells: Cells, status: Ints) -> int | None:
-        """Looks at the lines that are no plain rows. Returns the row at which another header takes over, if any."""
+        """Looks at the lines that are no plain rows. Returns the row at which another layout takes over, if any."""
+        recogniser = self._context.recogniser
         for row in np.flatnonzero(status).tolist():
-            text = _line_at(cells, row)[0].decode("utf-8", "replace")
-            totals, self._totals_next = self._totals_next, text.startswith("flows")
-            if status[row] != WORDS:
-                if totals:
-                    status[row] = WORDS
-            elif (header := self._context.recogniser.header(text)) and header != self._header:
-                self._header = header
+            text = _line_at(cells, row)
+            header = recogniser.header(text) if status[row] == WORDS else None
+            layout = header or (recogniser.bare_row(text) if self._bare else None)
+            if layout and layout != self._header:
+                self._header, self._bare = layout, header is None
                 return int(row)
-            elif not header and not _REMARK.match(text):
+            totals, self._totals_next = self._totals_next, bool(_TOTALS_HEADER.match(text))
+            if header or totals or _REMARK.match(text):
+                status[row] = WORDS
+            elif status[row] == WORDS:
                 status[row] = MALFORMED
         return None
 
@@ -105,7 +109,6 @@ class FlowTableReader:
         return self._cells
 
 
-def _line_at(cells: Cells, row: int) -> re.Match[bytes]:
+def _line_at(cells: Cells, row: int) -> str:
     line = _LINE.match(cells.buffer.raw, cells.positions[row])
-    assert line, "the scanner reports no empty line"
-    return line
+    return line[0].decode("utf-8", "replace") if line else ""

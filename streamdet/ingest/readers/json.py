@@ -1,5 +1,6 @@
 """JSON records of any format, one to a line, in a list, or in messages."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -8,14 +9,15 @@ import msgspec
 import numpy as np
 
 from streamdet.arrays import Ints, Mask
-from streamdet.ingest.columns import CellReader, Columns
-from streamdet.ingest.formats import COUNTS, WRAPPERS, Format
-from streamdet.ingest.outcome import UNRECOGNISED, Outcome
-from streamdet.ingest.readers import Context
+from streamdet.ingest.fields.columns import CellReader, Columns
+from streamdet.ingest.fields.formats import COUNTS, WRAPPERS, Format
+from streamdet.ingest.outcome import MALFORMED, UNRECOGNISED, Outcome
+from streamdet.ingest.readers.context import Context
 from streamdet.ingest.readers.counts import add_json_windows
 from streamdet.ingest.scan.buffer import Buffer, Cells
 from streamdet.ingest.scan.json import JsonScanner
 
+_NO_RECORD = re.compile(rb"[\[\],\s\xef\xbb\xbf]*")
 _scanner = lru_cache(maxsize=4)(JsonScanner)
 
 
@@ -28,9 +30,15 @@ class JsonReader:
         self._names = frozenset(name for f in formats for names in (*f.fields.values(), *f.marks) for name in names)
 
     def feed(self, buffer: Buffer, final: bool, outcome: Outcome) -> int:
-        return self.read(buffer, np.array([0]), np.array([buffer.size]), final, outcome)
+        return self._read(buffer, np.array([0]), np.array([buffer.size]), final, outcome)
 
-    def read(self, buffer: Buffer, begins: Ints, ends: Ints, final: bool, outcome: Outcome) -> int:
+    def read_messages(self, buffer: Buffer, begins: Ints, ends: Ints, outcome: Outcome) -> None:
+        self._read(buffer, begins, ends, True, outcome)
+        lists = np.flatnonzero(buffer.data[begins] != ord("{")).tolist()
+        hollow = [row for row in lists if _NO_RECORD.fullmatch(buffer.raw, begins[row], ends[row])]
+        outcome.skip_rows(MALFORMED, begins, np.array(hollow, np.int64), "a JSON list that holds no record")
+
+    def _read(self, buffer: Buffer, begins: Ints, ends: Ints, final: bool, outcome: Outcome) -> int:
         used = 0
         for cells, status, reached in _scanner(self._names, WRAPPERS).scan(buffer, begins, ends, final):
             self._read_pass(cells, status, outcome)
@@ -40,7 +48,7 @@ class JsonReader:
     def _read_pass(self, cells: Cells, status: Ints, outcome: Outcome) -> None:
         for row in np.flatnonzero(status < 0).tolist():
             if cells.buffer.raw.startswith(b"No matching flows", cells.positions[row]):  # nfdump, inside its list
-                status[row] = 1
+                status[row] = 1  # neither a record nor a fault
         outcome.skip_unscanned(status, cells.positions, "JSON record")
         self._note_repeated_names(cells, status)
         for form, rows in self._context.recogniser.json_formats(cells, status == 0):

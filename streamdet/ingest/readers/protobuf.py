@@ -6,11 +6,11 @@ import numpy as np
 
 from streamdet.arrays import Ints
 from streamdet.ingest.codes import MISSING, TOO_LARGE
-from streamdet.ingest.columns import Columns, read_labels
-from streamdet.ingest.formats import GOFLOW2_PROTOBUF
+from streamdet.ingest.fields.columns import Columns, read_labels
+from streamdet.ingest.fields.formats import GOFLOW2_PROTOBUF
 from streamdet.ingest.limits import MAX_TIME
 from streamdet.ingest.outcome import Outcome
-from streamdet.ingest.readers import Context
+from streamdet.ingest.readers.context import Context
 from streamdet.ingest.records import ROLE_PACKET
 from streamdet.ingest.scan import protobuf
 from streamdet.ingest.scan.buffer import Buffer
@@ -21,8 +21,15 @@ _SFLOW = 1
 
 # Field numbers. The two versions agree on all but the times.
 _NUMBERS = {
-    **{"type": 1, "sampling_rate": 3, "bytes": 9, "packets": 10, "interface": 18, "proto": 20},
-    **{"src_port": 21, "dst_port": 22, "tcp_flags": 26},
+    "type": 1,
+    "sampling_rate": 3,
+    "bytes": 9,
+    "packets": 10,
+    "interface": 18,
+    "proto": 20,
+    "src_port": 21,
+    "dst_port": 22,
+    "tcp_flags": 26,
 }
 _TIMES = {  # with the unit of each; the first that is set counts
     "time": ((112, 1), (64, 10**6), (5, SECOND)),

@@ -7,7 +7,7 @@ import numpy as np
 from streamdet.arrays import U8, U64, Ints
 from streamdet.ingest.codes import MALFORMED, TRUNCATED
 from streamdet.ingest.scan.buffer import Buffer, Cells
-from streamdet.jit import jit
+from streamdet.jit import jit_bare
 
 WORDS = 1  # the status of a line without numbers, which may be a header, a comment or a title
 
@@ -40,7 +40,7 @@ def scan_rows(
     return Cells(buffer, found, positions[:count]), status[:count], reached
 
 
-@jit
+@jit_bare
 def _scan(
     data: U8, words: U64, at: int, end: int, final: bool, delimiter: int, slots: Ints, spans: Ints, positions: Ints,
     status: Ints,
@@ -81,12 +81,12 @@ def _scan(
     return row, min(at, end)
 
 
-@jit
+@jit_bare
 def _ends_line(byte: int) -> bool:
-    return byte == _LF or byte == _CR or byte == 0
+    return byte in (_LF, _CR) or byte == 0
 
 
-@jit
+@jit_bare
 def _cell_end(data: U8, words: U64, at: int, delimiter: int) -> int:
     delimiters = _ONES * np.uint64(delimiter)
     while True:
@@ -103,7 +103,7 @@ def _cell_end(data: U8, words: U64, at: int, delimiter: int) -> int:
         at += 1
 
 
-@jit
+@jit_bare
 def _closing_quote(data: U8, at: int, end: int, delimiter: int) -> int:
     """Its position; `end` if the text stops first; or -1 if the opening quote was a stray one."""
     limit = at + _QUOTED_BYTES

@@ -6,12 +6,13 @@ from itertools import product
 import numpy as np
 
 from streamdet.arrays import U8, U64, Ints, Mask
+from streamdet.errors import UserError
 from streamdet.ingest.codes import MALFORMED, TOO_DEEP, TRUNCATED
 from streamdet.ingest.limits import MAX_NESTING
 from streamdet.ingest.scan.buffer import Buffer, Cells
-from streamdet.jit import jit
+from streamdet.jit import jit_bare
 
-_ROWS = 16_392  # a pass; not a power of two, so that the columns fall into different cache sets
+_MOST_ROWS = 16_384  # in one pass
 _TABLE_BITS = 13
 
 _TAB, _LF, _CR, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _DOT, _ZERO, _NINE, _COLON = b'\t\n\r "+,-.09:'
@@ -24,7 +25,7 @@ _HIGH_BITS = np.uint64(0x8080808080808080)
 _QUOTES, _BACKSLASHES, _SPACES = (np.uint64(0x0101010101010101 * byte) for byte in b'"\\ ')
 _BYTE_NUMBERS = np.uint64(0x0001020304050607)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_ROOT = np.uint64(1)
+_ROOT = np.uint64(0xC2B2AE3D27D4EB4F)
 
 
 class JsonScanner:
@@ -34,6 +35,8 @@ class JsonScanner:
         self._names = sorted(set(names))
         self._hashes = np.zeros(1 << _TABLE_BITS, np.uint64)
         self._slots = np.full(1 << _TABLE_BITS, -1, np.int16)
+        if sum(2 ** name.count(".") for name in self._names) > len(self._hashes) // 6:
+            raise UserError("[input.mapping] names too many nested fields")
         for prefix in ([], *([wrapper] for wrapper in wrappers)):
             for slot, name in enumerate(self._names):
                 for path in _paths(name):
@@ -53,12 +56,14 @@ class JsonScanner:
 
         Unless `final`, a record that the last range cuts off is left unread.
         """
-        part, position, count = 0, 0, _ROWS
-        while count == _ROWS:
-            spans = np.empty((len(self._names), _ROWS), np.int64)
+        # Odd, so that the columns fall into different cache sets.
+        rows = min(len(begins) if len(begins) > 1000 else 16 + buffer.size // 128, _MOST_ROWS) + 9 | 1
+        part, position, count = 0, 0, rows
+        while count == rows:
+            spans = np.empty((len(self._names), rows), np.int64)
             seen = np.zeros(len(self._names), np.bool_)
-            positions, status = np.empty((2, _ROWS), np.int64)
-            found = (spans, seen, positions, status)
+            positions, status = np.empty((2, rows), np.int64)
+            found = (spans, seen, positions, status, np.empty((MAX_NESTING, 3), np.int64))
             count, part, position = _scan(
                 buffer.data, buffer.words, begins, ends, part, position, final, self._hashes, self._slots, *found
             )
@@ -72,7 +77,7 @@ def _paths(name: str) -> Iterator[list[str]]:
         yield (first + "".join(joint + step for joint, step in zip(joints, steps, strict=True))).split("\0")
 
 
-@jit
+@jit_bare
 def _scan(
     data: U8,
     words: U64,
@@ -87,8 +92,8 @@ def _scan(
     seen: Mask,
     positions: Ints,
     status: Ints,
+    stack: Ints,
 ) -> tuple[int, int, int]:
-    stack = np.empty((MAX_NESTING, 3), np.int64)
     row = 0
     while part < len(begins) and row < len(status):
         end = ends[part]
@@ -100,18 +105,18 @@ def _scan(
         if data[at] == _OPEN:
             after, fault = _record(data, words, at, hashes, slots, spans, seen, row, stack)
         if fault:
-            if after >= end:
-                fault = TRUNCATED
-            after = _after_fault(data, at, end)
-            if not final and (fault == TRUNCATED or after == end):
+            stopped, after = after, _after_fault(data, at, end)
+            if not final and max(stopped, after) >= end:
                 break
+            if fault == MALFORMED and stopped > at and (stopped >= after or data[stopped] in (_LF, _CR)):
+                fault = TRUNCATED
         positions[row], status[row] = at, fault
         row += 1
         at = after
     return row, part, at
 
 
-@jit
+@jit_bare
 def _next_record(data: U8, words: U64, at: int) -> int:
     """Records may stand on lines of their own or in one list."""
     while True:
@@ -124,22 +129,25 @@ def _next_record(data: U8, words: U64, at: int) -> int:
             return at
 
 
-@jit
+@jit_bare
 def _after_fault(data: U8, at: int, end: int) -> int:
-    """The next line or, if the bad record is spread over lines, the next line that opens an object."""
-    spread = data[at] == _OPEN and (data[at + 1] == _LF or data[at + 1] == _CR)
+    """The next object of a list, or the next line; if the bad record is spread over lines, one that opens an object."""
+    spread = data[at] == _OPEN and data[at + 1] in (_LF, _CR)
     while at < end:
+        byte = data[at]
         at += 1
-        if data[at - 1] == _LF:
-            if not spread:
-                break
-            at = _skip_space(data, at)
-            if data[at] == _OPEN:
-                break
+        if byte == _LF and not spread:
+            break
+        if byte == _LF or (byte == _CLOSE and data[at] == _COMMA):
+            ahead = _skip_space(data, at + (byte == _CLOSE))
+            if data[ahead] == _OPEN:
+                return ahead
+            if spread:
+                at = ahead
     return at
 
 
-@jit
+@jit_bare
 def _record(
     data: U8, words: U64, at: int, hashes: U64, slots: Ints, spans: Ints, seen: Mask, row: int, stack: Ints
 ) -> tuple[int, int]:
@@ -167,7 +175,7 @@ def _record(
                     for other in range(spans.shape[1]):
                         spans[slot, other] = 0
             begin, first = at, data[np.uint64(at)]
-            if first == _OPEN or first == _OPEN_LIST:
+            if first in (_OPEN, _OPEN_LIST):
                 if depth + 1 == MAX_NESTING:
                     return at, TOO_DEEP
                 stack[depth, 0], stack[depth, 1], stack[depth, 2] = begin << 8 | closer, np.int64(parent), slot
@@ -201,16 +209,16 @@ def _record(
         at, opened = at + 1, False
 
 
-@jit
+@jit_bare
 def _skip_space(data: U8, at: int) -> int:
     byte = data[np.uint64(at)]  # an unsigned index spares the test for a negative one
-    while byte <= _SPACE and (byte == _SPACE or byte == _LF or byte == _TAB or byte == _CR):
+    while byte <= _SPACE and (byte in (_SPACE, _LF, _TAB, _CR)):
         at += 1
         byte = data[np.uint64(at)]
     return at
 
 
-@jit
+@jit_bare
 def _place(hashes: U64, key: np.uint64) -> np.uint64:
     """Where `key` is in the table, or the free place that it would take."""
     place = key >> np.uint64(64 - _TABLE_BITS)
@@ -219,7 +227,7 @@ def _place(hashes: U64, key: np.uint64) -> np.uint64:
     return place
 
 
-@jit
+@jit_bare
 def _string_end(data: U8, words: U64, at: int, key: np.uint64) -> tuple[int, np.uint64]:
     """The closing quote, or the first byte that a string cannot hold; and `key` mixed with the case-folded text."""
     while True:
@@ -243,7 +251,7 @@ def _string_end(data: U8, words: U64, at: int, key: np.uint64) -> tuple[int, np.
         at += 2
 
 
-@jit
+@jit_bare
 def _literal_end(data: U8, words: U64, at: int) -> int:
     """The end of a number, `true`, `false` or `null`; or the position of the fault, negated."""
     if data[np.uint64(at)] > _NINE:
@@ -261,7 +269,7 @@ def _literal_end(data: U8, words: U64, at: int) -> int:
     return at
 
 
-@jit
+@jit_bare
 def _digits_end(data: U8, at: int) -> int:
     begin = at
     while _ZERO <= data[np.uint64(at)] <= _NINE:

@@ -5,7 +5,7 @@ import numpy as np
 from streamdet.arrays import U8, U64, Ints
 from streamdet.ingest.codes import MALFORMED, NOT_IP, TOO_LARGE, TRUNCATED
 from streamdet.ingest.limits import MAX_MESSAGE_BYTES, MAX_TIME
-from streamdet.jit import jit
+from streamdet.jit import jit_bare
 from streamdet.network import IPV4_MAPPED, SCTP, TCP, UDP
 from streamdet.times import SECOND
 
@@ -18,7 +18,9 @@ MORE_NEEDED, FULL, OTHER = range(3)
 
 # For each link type: the length of its header, and where that holds the Ethernet type, or -1.
 LINK_HEADERS = {
-    **{1: (14, 12), 113: (16, 14), 276: (20, 0)},  # Ethernet, Linux cooked v1 and v2
+    1: (14, 12),
+    113: (16, 14),
+    276: (20, 0),  # Ethernet, Linux cooked v1 and v2
     **dict.fromkeys((0, 108), (4, -1)),  # loopback
     **dict.fromkeys((12, 14, 101, 228, 229), (0, -1)),  # raw IP
 }
@@ -27,9 +29,10 @@ _IPV4, _IPV6, _PPPOE = 0x0800, 0x86DD, 0x8864
 _VLANS, _MPLS = (0x8100, 0x88A8, 0x9100), (0x8847, 0x8848)
 _EXTENSIONS, _FRAGMENT, _AUTHENTICATION = (0, 43, 60, 135), 44, 51
 PACKET_BLOCK = 6
+_TRAILER = 64  # some taps append bytes that the stated length leaves out
 
 
-@jit
+@jit_bare
 def _big(data: U8, at: int, size: int) -> int:
     value = 0
     for index in range(size):
@@ -37,13 +40,13 @@ def _big(data: U8, at: int, size: int) -> int:
     return value
 
 
-@jit
+@jit_bare
 def _word(data: U8, at: int, big_endian: bool) -> int:
     value = _big(data, at, 4)
     return value if big_endian else value >> 24 | value >> 8 & 0xFF00 | (value & 0xFF00) << 8 | (value & 0xFF) << 24
 
 
-@jit
+@jit_bare
 def find_pcap_frames(
     data: U8, at: int, end: int, big_endian: bool, tick: int, link: int, frames: Ints
 ) -> tuple[int, int, int]:
@@ -53,7 +56,7 @@ def find_pcap_frames(
             return row, at, MORE_NEEDED
         ticks, captured = _word(data, at + 4, big_endian), _word(data, at + 8, big_endian)
         length = _word(data, at + 12, big_endian)
-        if ticks * tick > SECOND or not 0 < captured <= MAX_MESSAGE_BYTES // 4 or not 0 < length <= MAX_MESSAGE_BYTES:
+        if ticks * tick > SECOND or not 0 < captured <= length + _TRAILER or length > MAX_MESSAGE_BYTES // 4:
             return row, at, OTHER
         if at + 16 + captured > end:
             return row, at, MORE_NEEDED
@@ -64,7 +67,7 @@ def find_pcap_frames(
     return frames.shape[1], at, FULL
 
 
-@jit
+@jit_bare
 def find_pcapng_frames(
     data: U8, at: int, end: int, big_endian: bool, interfaces: Ints, frames: Ints
 ) -> tuple[int, int, int]:
@@ -91,7 +94,7 @@ def find_pcapng_frames(
     return frames.shape[1], at, FULL
 
 
-@jit
+@jit_bare
 def read_headers(data: U8, frames: Ints, count: int, links: Ints, out: Ints, src: U64, dst: U64) -> None:
     """`links` holds LINK_HEADERS by link type. Only the captured bytes of a frame are looked at."""
     for row in range(count):
@@ -116,7 +119,7 @@ def read_headers(data: U8, frames: Ints, count: int, links: Ints, out: Ints, src
             size += 40 if size or proto != TCP else 0
         else:
             status = MALFORMED if links[link, 1] >= 0 else NOT_IP
-        has_ports = (proto == TCP or proto == UDP or proto == SCTP) and transport + 4 <= end
+        has_ports = (proto in (TCP, UDP, SCTP)) and transport + 4 <= end
         out[STATUS, row], out[PROTO, row] = status, proto
         out[SRC_PORT, row] = _big(data, transport, 2) if has_ports else 0
         out[DST_PORT, row] = _big(data, transport + 2, 2) if has_ports else 0
@@ -125,7 +128,7 @@ def read_headers(data: U8, frames: Ints, count: int, links: Ints, out: Ints, src
         out[BYTES, row] = size or max(frames[LENGTH, row] - (at - begin), 0)
 
 
-@jit
+@jit_bare
 def _ip_header(data: U8, begin: int, end: int, header: int, type_at: int) -> int:
     """Where the IP header starts, or a code."""
     if header < 0:
@@ -146,13 +149,13 @@ def _ip_header(data: U8, begin: int, end: int, header: int, type_at: int) -> int
         return at + 4 if at + 4 < end and data[at + 4] >> 4 in (4, 6) else NOT_IP
     if kind == _PPPOE:
         return at + 8 if at + 8 <= end and _big(data, at + 6, 2) in (0x21, 0x57) else NOT_IP
-    return at if kind == _IPV4 or kind == _IPV6 else NOT_IP
+    return at if kind in (_IPV4, _IPV6) else NOT_IP
 
 
-@jit
+@jit_bare
 def _past_extensions(data: U8, at: int, end: int, proto: int) -> tuple[int, int]:
     """The protocol behind the IPv6 extension headers, and where its header starts; `end` if it is not there."""
-    while proto in _EXTENSIONS or proto == _FRAGMENT or proto == _AUTHENTICATION:
+    while proto in _EXTENSIONS or proto in (_FRAGMENT, _AUTHENTICATION):
         if at + 4 > end:
             return proto, end
         if proto == _FRAGMENT and _big(data, at + 2, 2) >> 3:

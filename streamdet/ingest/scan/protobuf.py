@@ -4,7 +4,7 @@ import numpy as np
 
 from streamdet.arrays import U8, U64, Ints
 from streamdet.ingest.codes import MALFORMED, MISSING, TOO_LARGE, TRUNCATED
-from streamdet.jit import jit
+from streamdet.jit import jit_bare
 from streamdet.network import IPV4_MAPPED
 
 VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
@@ -14,7 +14,7 @@ _LONGEST = 1 << 14
 _NEWLINE = 10
 
 
-@jit
+@jit_bare
 def _varint(data: U8, at: int) -> tuple[int, int]:
     """The value, or a code, and the position after it. The zero byte that follows a message ends it at the latest."""
     value = 0
@@ -27,7 +27,7 @@ def _varint(data: U8, at: int) -> tuple[int, int]:
     return TOO_LARGE, at + 1
 
 
-@jit
+@jit_bare
 def find_messages(data: U8, end: int, final: bool, begins: Ints, ends: Ints) -> tuple[int, int]:
     """Frames a file of length-prefixed messages, each perhaps followed by a newline. Returns count and position.
 
@@ -41,7 +41,7 @@ def find_messages(data: U8, end: int, final: bool, begins: Ints, ends: Ints) -> 
         stop = _message_end(data, at)
         if stop < 0:
             stop = at + 1
-            while stop < end and not _resumes(data, stop, end):
+            while stop < min(end, at + _LONGEST) and not _resumes(data, stop, end):
                 stop += 1
         if not final and (stop > end or (stop == end and _message_end(data, at) < 0)):
             break
@@ -50,13 +50,13 @@ def find_messages(data: U8, end: int, final: bool, begins: Ints, ends: Ints) -> 
     return count, at
 
 
-@jit
+@jit_bare
 def _message_end(data: U8, at: int) -> int:
     length, body = _varint(data, at)
     return body + length if 0 < length < _LONGEST and data[body] == _OPENING else -1
 
 
-@jit
+@jit_bare
 def _resumes(data: U8, at: int, end: int) -> bool:
     """A message that ends where the data does, or where another one opens."""
     stop = _message_end(data, at)
@@ -65,7 +65,7 @@ def _resumes(data: U8, at: int, end: int) -> bool:
     return stop + (data[stop] == _NEWLINE) >= end or _message_end(data, stop + (data[stop] == _NEWLINE)) > 0
 
 
-@jit
+@jit_bare
 def read_fields(data: U8, begins: Ints, ends: Ints, slots: Ints, out: Ints, status: Ints) -> None:
     """`slots` gives the line of `out` for each tag, or -1. A number is stored as it is, and bytes as a span."""
     for row in range(len(begins)):
@@ -81,10 +81,10 @@ def read_fields(data: U8, begins: Ints, ends: Ints, slots: Ints, out: Ints, stat
         while at < end:
             tag, at = _varint(data, at)
             kind, value = tag & 7, 0
-            if tag < 8 or not (kind == VARINT or kind == BYTES or kind == FIXED64 or kind == FIXED32):
+            if tag < 8 or kind not in (VARINT, BYTES, FIXED64, FIXED32):
                 at, fault = end, MALFORMED
                 break
-            if kind == FIXED64 or kind == FIXED32:
+            if kind in (FIXED64, FIXED32):
                 at += 8 if kind == FIXED64 else 4
             elif at <= end:
                 value, at = _varint(data, at)
@@ -96,7 +96,7 @@ def read_fields(data: U8, begins: Ints, ends: Ints, slots: Ints, out: Ints, stat
         status[row] = TRUNCATED if at > end else fault
 
 
-@jit
+@jit_bare
 def read_addresses(data: U8, spans: Ints, out: U64, status: Ints) -> None:
     for row in range(len(spans)):
         begin, end = spans[row] >> 32, spans[row] & 0xFFFFFFFF
@@ -110,7 +110,7 @@ def read_addresses(data: U8, spans: Ints, out: U64, status: Ints) -> None:
         out[row, 0], out[row, 1], status[row] = high, low, fault
 
 
-@jit
+@jit_bare
 def _big_endian(data: U8, at: int, size: int) -> int:
     value = 0
     for index in range(size):

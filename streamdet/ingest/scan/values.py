@@ -5,7 +5,7 @@ import numpy as np
 from streamdet.arrays import U8, U64, Ints, Mask
 from streamdet.ingest.codes import MALFORMED, MISSING, NEGATIVE, NOT_IP, TOO_LARGE
 from streamdet.ingest.limits import MAX_TIME
-from streamdet.jit import jit
+from streamdet.jit import jit, jit_bare
 from streamdet.network import IPV4_MAPPED
 from streamdet.times import SECOND
 
@@ -17,7 +17,7 @@ _DAYS_BEFORE = (0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-@jit
+@jit_bare
 def read_numbers(data: U8, spans: Ints, unit: int, mark: int, out: Ints) -> None:
     """Each number times `unit`. With a unit of 1 it must be whole. `mark` is the decimal mark."""
     limit, parts = 9 * _WHOLE // unit, _WHOLE // unit
@@ -37,7 +37,7 @@ def read_numbers(data: U8, spans: Ints, unit: int, mark: int, out: Ints) -> None
             out[row] = whole * unit
 
 
-@jit
+@jit_bare
 def _digits(data: U8, at: int, end: int) -> tuple[int, int]:
     """The value of the digits at `at`, as many as fit, and where they stop."""
     value = 0
@@ -50,7 +50,7 @@ def _digits(data: U8, at: int, end: int) -> tuple[int, int]:
     return value, at
 
 
-@jit
+@jit_bare
 def _hex_digits(data: U8, at: int, end: int) -> tuple[int, int]:
     value = 0
     while at < end and value < 1 << 56:
@@ -65,7 +65,7 @@ def _hex_digits(data: U8, at: int, end: int) -> tuple[int, int]:
     return value, at
 
 
-@jit
+@jit_bare
 def _decimal(data: U8, begin: int, end: int, mark: int) -> tuple[int, int]:
     """The whole part or a code, and the fraction. Floats would lose the nanoseconds of a time."""
     if begin == end:
@@ -98,7 +98,7 @@ def _decimal(data: U8, begin: int, end: int, mark: int) -> tuple[int, int]:
     return (NEGATIVE, 0) if negative and (whole or fraction) else (whole, fraction)
 
 
-@jit
+@jit_bare
 def _fraction(data: U8, at: int, end: int) -> tuple[int, int]:
     value, stop = _digits(data, at, min(end, at + 18))
     for _ in range(18 - (stop - at)):
@@ -108,7 +108,7 @@ def _fraction(data: U8, at: int, end: int) -> tuple[int, int]:
     return value, stop
 
 
-@jit
+@jit_bare
 def read_times(data: U8, spans: Ints, unit: int, mark: int, out: Ints, local: Mask) -> None:
     """Year-first dates, or numbers since 1970 in `unit` (0: told from their size). `local` marks no stated offset."""
     for row in range(len(spans)):
@@ -127,14 +127,14 @@ def read_times(data: U8, spans: Ints, unit: int, mark: int, out: Ints, local: Ma
         out[row] = time
 
 
-@jit
+@jit_bare
 def _pair(data: U8, at: int) -> int:
     """Two digits, or a number that no part of a date allows."""
     tens, ones = data[np.uint64(at)] - _ZERO, data[np.uint64(at + 1)] - _ZERO
     return tens * 10 + ones if 0 <= tens <= 9 and 0 <= ones <= 9 else 10_000
 
 
-@jit
+@jit_bare
 def _calendar(data: U8, at: int, end: int) -> tuple[int, bool]:
     year, month, day = _pair(data, at) * 100 + _pair(data, at + 2), _pair(data, at + 5), _pair(data, at + 8)
     hour, minute = _pair(data, at + 11), _pair(data, at + 14)
@@ -163,7 +163,7 @@ def _calendar(data: U8, at: int, end: int) -> tuple[int, bool]:
     return seconds * SECOND + fraction // SECOND, at == end
 
 
-@jit
+@jit_bare
 def _offset_minutes(data: U8, at: int, end: int) -> int:
     """Of nothing, `Z`, `+02`, `+0200` or `+02:00`; more than a day for anything else."""
     length = end - at
@@ -176,9 +176,9 @@ def _offset_minutes(data: U8, at: int, end: int) -> int:
     return -minutes if data[at] == _MINUS else minutes
 
 
-@jit
-def read_addresses(data: U8, spans: Ints, out: U64, status: Ints) -> None:
-    groups = np.empty(8, np.int64)
+@jit_bare
+def read_addresses(data: U8, spans: Ints, out: U64, status: Ints, groups: Ints) -> None:
+    """`groups` is room for the eight groups of one address."""
     for row in range(len(spans)):
         begin, end = spans[row] >> 32, spans[row] & _LOW
         quad = _dotted_quad(data, begin, end)
@@ -188,7 +188,7 @@ def read_addresses(data: U8, spans: Ints, out: U64, status: Ints) -> None:
         out[row, 0], out[row, 1], status[row] = high, low, fault
 
 
-@jit
+@jit_bare
 def _dotted_quad(data: U8, at: int, end: int) -> int:
     address = 0
     for octet in range(4):
@@ -199,7 +199,7 @@ def _dotted_quad(data: U8, at: int, end: int) -> int:
     return address
 
 
-@jit
+@jit_bare
 def _ipv6(data: U8, begin: int, end: int, groups: Ints) -> tuple[int, int, int]:
     at, count, gap = begin, 0, -1
     if end - at >= 2 and data[at] == _COLON and data[at + 1] == _COLON:
@@ -257,7 +257,7 @@ def number_labels(words: U64, spans: Ints, out: Ints, examples: Ints) -> int:
     return count
 
 
-@jit
+@jit_bare
 def first_items(data: U8, spans: Ints, out: Ints) -> None:
     """Narrows `a,b` and `["a","b"]` to `a`."""
     for row in range(len(spans)):

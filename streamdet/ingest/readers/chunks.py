@@ -11,13 +11,13 @@ from streamdet.errors import UserError
 from streamdet.ingest.codes import TOO_LARGE, TRUNCATED
 from streamdet.ingest.limits import MAX_MESSAGE_BYTES
 from streamdet.ingest.outcome import SKIP_REASONS, Outcome
-from streamdet.ingest.readers import Context, Reader
 from streamdet.ingest.readers.capture import PcapngReader, PcapReader
+from streamdet.ingest.readers.context import Context, Reader
 from streamdet.ingest.readers.counts import CountTableReader
 from streamdet.ingest.readers.flow_table import FlowTableReader
 from streamdet.ingest.readers.json import JsonReader
 from streamdet.ingest.readers.protobuf import ProtobufReader
-from streamdet.ingest.recognise import Encoding, head_lines
+from streamdet.ingest.readers.recognise import Encoding, head_lines
 from streamdet.ingest.records import Decoded, Reject
 from streamdet.ingest.scan.buffer import Buffer
 from streamdet.ingest.skips import SkipLog
@@ -66,9 +66,9 @@ def read_chunks(source: Source, context: Context) -> Iterator[Chunk]:
     log = SkipLog()
     for chunk in _read(source, context):
         log.add(chunk.report())
-        _refuse_if_mostly_unreadable(log, source.name, _ENOUGH_TO_JUDGE)
+        _refuse_if_mostly_unreadable(log, _ENOUGH_TO_JUDGE)
         yield chunk
-    _refuse_if_mostly_unreadable(log, source.name, 0)
+    _refuse_if_mostly_unreadable(log, 0)
 
 
 def _read(source: Source, context: Context) -> Iterator[Chunk]:
@@ -86,7 +86,7 @@ def _read(source: Source, context: Context) -> Iterator[Chunk]:
         rest = buffer.raw[used : buffer.size]
         offset += used
         if line is not None:
-            line += np.count_nonzero(buffer.data[:used] == ord("\n"))
+            line += int(np.count_nonzero(buffer.data[:used] == ord("\n")))
             if len(rest) > MAX_MESSAGE_BYTES:
                 chunk.outcome.skip(SKIP_REASONS[TOO_LARGE], used, f"longer than {MAX_MESSAGE_BYTES >> 20} MB")
                 rest = _from_next_line(rest, source)
@@ -135,11 +135,15 @@ def _unreadable(name: str, head: bytes, format_name: str | None) -> UnreadableFi
         return EmptyFileError(f"{name}: is empty")
     if format_name:
         return UnreadableFileError(f"{name}: is not in the format {format_name}")
-    return UnreadableFileError(f"{name}: the format is not recognised (a table needs a `time` column and some rows)")
+    return UnreadableFileError(f"{name}: no known format; a table needs a `time` column and at least one row")
 
 
-def _refuse_if_mostly_unreadable(log: SkipLog, name: str, at_least: int) -> None:
+def _refuse_if_mostly_unreadable(log: SkipLog, at_least: int) -> None:
     skipped = sum(log.tally.skipped.values())
     read = sum(log.tally.accepted.values()) + sum(log.tally.ignored.values())
     if skipped > max(read, at_least):
-        raise UserError(f"{name}: mostly unreadable ({skipped:,} of {skipped + read:,} records): {log.lines()[0]}")
+        reason = max(log.tally.skipped, key=log.tally.skipped.__getitem__)
+        error = UserError if read else UnreadableFileError
+        raise error(
+            f"mostly unreadable ({skipped:,} of {skipped + read:,} records skipped): {log.first[reason].detail}"
+        )

@@ -6,10 +6,10 @@ import numpy as np
 
 from streamdet.arrays import U8, Ints, Mask
 from streamdet.ingest.codes import MISSING, NEGATIVE
-from streamdet.ingest.columns import Columns
+from streamdet.ingest.fields.columns import Columns
+from streamdet.ingest.fields.sieve import Sieve
 from streamdet.ingest.limits import MAX_BYTES, MAX_PACKETS
 from streamdet.ingest.records import ROLE_REPLY, ROLE_REQUEST, ROLE_UNANSWERED, Records
-from streamdet.ingest.sieve import Sieve
 
 _SMALLEST_FRAME, _LARGEST_FRAME = 54, 1514
 
@@ -43,6 +43,7 @@ def read_sides(columns: Columns, sieve: Sieve, tcp: Mask, two_way: bool) -> tupl
         packets = _estimate_packets(packets, size, reply_bytes)
     reply_packets = _reply(columns, sieve, "packets", packets)
     stated = columns.first_of("reply_packets", "reply_bytes", "total_bytes") != MISSING
+    stated &= columns.first_of("packets", "bytes") != MISSING
     if not two_way:
         stated &= (reply_packets > 0) | (reply_bytes > 0)
     reply_flags = _flags(columns, sieve, "reply_flags", both >> 8, tcp)

@@ -11,7 +11,7 @@ from streamdet.arrays import U8, Ints, Mask
 from streamdet.config.inputs import InputConfig
 from streamdet.errors import UserError
 from streamdet.ingest import tables
-from streamdet.ingest.formats import COUNTS, GOFLOW2_PROTOBUF, PCAP, TEXT_FORMATS, Format, mapped_format
+from streamdet.ingest.fields.formats import COUNTS, GOFLOW2_PROTOBUF, PCAP, TEXT_FORMATS, Format, mapped_format
 from streamdet.ingest.scan.buffer import Cells
 
 Encoding = Literal["pcap", "pcapng", "protobuf", "json", "flow table", "count table"]
@@ -22,7 +22,7 @@ PCAPNG_MAGIC = b"\x0a\x0d\x0d\x0a"
 _HEAD_LINES = 200
 _PROTOBUF = re.compile(rb"(?:[\x08-\x7f]|[\x80-\xff][\x01-\x7f])\x08[\x01-\x04][\x10\x18\x20\x28]")
 _JSON = re.compile(r'[\s\[]*\{\s*(?:"|$)')
-_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}|[0-9a-f]{0,4}(:[0-9a-f]{0,4}){3,7}")
+_STARTS_WITH_DIGIT = re.compile(r'[\s"]*\d')
 
 # Rows that tell their own layout, since Kafka messages and some logs come without a header.
 _ARGUS = "StartTime Dur Proto SrcAddr Sport Dir DstAddr Dport State sTos dTos TotPkts TotBytes SrcBytes"
@@ -83,13 +83,15 @@ class Recogniser:
         if not time_columns(layout.header or ()):
             return None
         cells = tables.split_line(lines[layout.lines_above], layout.delimiter)
-        if self._config.format is None and sum(bool(_ADDRESS.fullmatch(cell.strip())) for cell in cells) >= 2:
+        if self._config.format is None and sum(map(tables.is_address, cells)) >= 2:
             raise UserError("seems to hold flows, but under unknown column names; name them in [input.mapping]")
         return layout
 
     def header(self, line: str) -> Header | None:
         """The layout that this line announces, if it is the header of a flow table."""
         line = line.strip("\r\n\ufeff")
+        if _STARTS_WITH_DIGIT.match(line):
+            return None
         zeek = line.lstrip().startswith("#fields")
         line = line.lstrip().removeprefix("#fields")[1:] if zeek else line
         for delimiter in tables.DELIMITERS:
@@ -133,8 +135,8 @@ class Recogniser:
 def message_encodings(data: U8, begins: Ints, ends: Ints) -> tuple[Mask, Mask]:
     """Which messages are protobuf and which JSON. A goflow2 message opens with byte 8, which no text holds."""
     first, second, third = data[begins], data[begins + 1], data[begins + 2]
-    protobuf = ((first == 8) | (second == 8) | ((first >= 128) & (third == 8))) & (ends > begins)
-    json = ~protobuf & ((first == ord("{")) | (first == ord("[")))
+    protobuf = ((first == 8) | (second == 8) | ((first >= 128) & (third == 8))) & (ends > begins + 1)
+    json = ~protobuf & ((first == ord("{")) | (first == ord("["))) & (ends > begins)
     for row in np.flatnonzero(~protobuf & ((first <= ord(" ")) | (first == 0xEF)) & (ends > begins)).tolist():
         json[row] = data[begins[row] : ends[row]].tobytes().lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
     return protobuf, json

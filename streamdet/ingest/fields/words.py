@@ -18,9 +18,31 @@ ROLES = {
 }
 
 _PROTOCOLS = {
-    **{"icmp": ICMP, "igmp": 2, "ipip": 4, "ipv4": 4, "tcp": TCP, "egp": 8, "udp": UDP, "dccp": 33, "ipv6": 41},
-    **{"ipv6-route": 43, "ipv6-frag": 44, "rsvp": 46, "gre": 47, "esp": 50, "ah": 51, "eigrp": 88, "pim": 103},
-    **{"vrrp": 112, "l2tp": 115, "sctp": SCTP, "udplite": 136, "ospf": 89, "ospfigp": 89},
+    "ip": 0,
+    "hopopt": 0,
+    "icmp": ICMP,
+    "igmp": 2,
+    "ipip": 4,
+    "ipv4": 4,
+    "tcp": TCP,
+    "egp": 8,
+    "udp": UDP,
+    "dccp": 33,
+    "ipv6": 41,
+    "ipv6-route": 43,
+    "ipv6-frag": 44,
+    "rsvp": 46,
+    "gre": 47,
+    "esp": 50,
+    "ah": 51,
+    "eigrp": 88,
+    "pim": 103,
+    "vrrp": 112,
+    "l2tp": 115,
+    "sctp": SCTP,
+    "udplite": 136,
+    "ospf": 89,
+    "ospfigp": 89,
     **dict.fromkeys(("icmp6", "icmpv6", "ipv6-icmp"), ICMP6),
     **dict.fromkeys(("rtp", "rtcp", "udt"), UDP),  # Argus names what it finds inside UDP
     **dict.fromkeys(("arp", "rarp", "llc", "ipx/spx", "isis", "lldp", "loop"), NOT_IP),
@@ -40,18 +62,31 @@ _HISTORY = {
 }
 # The shortest history that leads to each of Zeek's connection states.
 _STATES = {
-    **{"S0": "S", "S1": "ShA", "SF": "ShAFf", "REJ": "Sr", "S2": "ShAF", "S3": "ShAf", "RSTO": "ShAR"},
-    **{"RSTR": "ShAr", "RSTOS0": "SR", "RSTRH": "hr", "SH": "SF", "SHR": "hf"},
+    "S0": "S",
+    "S1": "ShA",
+    "SF": "ShAFf",
+    "REJ": "Sr",
+    "S2": "ShAF",
+    "S3": "ShAf",
+    "RSTO": "ShAR",
+    "RSTR": "ShAr",
+    "RSTOS0": "SR",
+    "RSTRH": "hr",
+    "SH": "SF",
+    "SHR": "hf",
 }
 
 
 def protocol(text: str) -> int:
-    """A name that is not listed gives 0, for unknown."""
     if number := re.fullmatch(r"([0-9]{1,3})(\.0*)?", text):
         return int(number[1]) if int(number[1]) <= 255 else MALFORMED
-    name = text.lower()
-    named = re.fullmatch(r"[a-z0-9][a-z0-9 _/+.-]*", name) and re.search("[a-z]", name)
-    return _PROTOCOLS.get(name, 0) if named and name not in ("true", "false") else MALFORMED
+    return _PROTOCOLS.get(text.lower(), MALFORMED)
+
+
+def any_protocol(text: str) -> int:
+    """Collectors have names for many rare protocols. These give 0, for unknown, as does Zeek's 65535."""
+    number = protocol(text)
+    return 0 if number == MALFORMED and re.fullmatch(r"65535|\d?[A-Za-z][\w /+.-]*", text) else number
 
 
 def flags(text: str) -> int:
@@ -107,7 +142,3 @@ def only(wanted: str) -> WordReader:
 
 def goflow_role(text: str) -> int:
     return ROLE_PACKET if text in ("SFLOW_5", "1") else ROLE_UNKNOWN
-
-
-def zeek_protocol(text: str) -> int:
-    return 0 if text == "65535" else protocol(text)  # its `ip_proto` for unknown

@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from streamdet.ingest.batches import merge, take, times_of, weight_of
+from streamdet.ingest.order.batches import merge, take, times_of, weight_of
 from streamdet.ingest.records import Batch
 
 # In rows of Records. While merging, at most one block of each run waits in memory.
@@ -30,9 +30,9 @@ class TimeSorter:
 
     def _write_run(self) -> None:
         for batch in _by_time(self._run):
-            size = max(
-                1, BLOCK * len(batch.rows) // self._run_weight, BLOCK // 16 * len(batch.rows) // weight_of(batch)
-            )
+            # A stream's blocks are as much smaller as its share of the run, so that all cover about the same time.
+            weight = max(BLOCK * weight_of(batch) // self._run_weight, BLOCK // 16)
+            size = max(1, weight * len(batch.rows) // weight_of(batch))
             for first in range(0, len(batch.rows), size):
                 block = take(batch, slice(first, first + size))
                 self._blocks.append((int(times_of(block)[0]), self._spill.tell()))

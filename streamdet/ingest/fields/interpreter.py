@@ -7,8 +7,11 @@ import numpy as np
 from streamdet.arrays import U16, U64, Ints, Mask
 from streamdet.config.inputs import MAX_SAMPLING_RATE, InputConfig, exporter_name
 from streamdet.ingest.codes import MISSING, NOT_A_FLOW, NOT_IP, TOO_LARGE
-from streamdet.ingest.columns import Columns, Labels
-from streamdet.ingest.formats import Format
+from streamdet.ingest.fields.columns import Columns, Labels
+from streamdet.ingest.fields.formats import Format
+from streamdet.ingest.fields.sides import Replies, read_sides, with_replies
+from streamdet.ingest.fields.sieve import Sieve
+from streamdet.ingest.fields.streams import Streams, group_rows
 from streamdet.ingest.limits import (
     MAX_BYTES,
     MAX_DURATION,
@@ -20,10 +23,7 @@ from streamdet.ingest.limits import (
 )
 from streamdet.ingest.outcome import DUPLICATE, FILTERED, IGNORE_REASONS, Outcome, Piece
 from streamdet.ingest.records import ROLE_PACKET, ROLE_UNKNOWN, Batch, Exporter, Records, Tally
-from streamdet.ingest.sides import Replies, read_sides, with_replies
-from streamdet.ingest.sieve import Sieve
-from streamdet.ingest.streams import Streams, group_rows
-from streamdet.network import IPV4_MAPPED, SCTP, TCP, UDP
+from streamdet.network import ICMP, ICMP6, IPV4_MAPPED, SCTP, TCP, UDP
 from streamdet.times import DAY
 
 
@@ -105,6 +105,8 @@ def _records(form: Format, columns: Columns, sieve: Sieve, rates: Ints) -> tuple
     src, dst = (_address(form, columns, sieve, key) for key in ("src_addr", "dst_addr"))
     proto = columns.first_of("proto", default=0)
     sieve.check("proto", proto, 255)
+    if form.one_icmp:
+        proto = np.where((proto == ICMP) & ((src[:, 0] | dst[:, 0]) != 0), ICMP6, proto)
     has_ports = (proto == TCP) | (proto == UDP) | (proto == SCTP)
     src_port, dst_port = (_port(columns, sieve, key, has_ports) for key in ("src_port", "dst_port"))
     flows = columns.first_of("flows", default=1)
@@ -122,17 +124,19 @@ def _records(form: Format, columns: Columns, sieve: Sieve, rates: Ints) -> tuple
 
 def _times(columns: Columns, sieve: Sieve) -> tuple[Ints, Ints]:
     end, start = columns.first_of("time"), columns.first_of("start")
-    if end.min() >= DAY and start.min() >= MISSING:
-        return np.where(start > 0, np.minimum(start, end), end), end
-    received, duration = columns.first_of("received"), columns.first_of("duration", default=0)
     sieve.check("start", start, where=start != MISSING)
-    # Exporters write 0, at times as a local date, for a time that they do not know.
-    unset = (end == MISSING) | ((end == 0) & (received > 0)) | ((end >= 0) & (end < DAY) & (start > end + DAY))
-    sieve.check("duration", duration, MAX_DURATION, where=unset)
-    from_start = (start > 0) | ((start == 0) & (received < 0))
-    end = np.where(unset, np.where(from_start, start + duration, received), end)
+    duration = columns.first_of("duration", default=0)
+    sieve.check("duration", duration, MAX_DURATION)
+    if end.min() < DAY:
+        # Exporters write 0, at times as a local date, for a time that they do not know.
+        received = columns.first_of("received")
+        unset = (end == MISSING) | ((end == 0) & (received > 0)) | ((end >= 0) & (end < DAY) & (start > end + DAY))
+        from_start = (start > 0) | ((start == 0) & (received < 0))
+        end = np.where(unset, np.where(from_start, start + duration, received), end)
     sieve.check("time", end, MAX_TIME)
-    return np.where(from_start, np.minimum(start, end), end), end
+    if start.min() <= 0:
+        start = np.where((start > 0) | ((start == 0) & (end < DAY)), start, np.maximum(end - duration, 0))
+    return np.minimum(start, end), end
 
 
 def _address(form: Format, columns: Columns, sieve: Sieve, key: str) -> U64:

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamdet.arrays import Ints
 from streamdet.config.inputs import InputConfig, exporter_name
-from streamdet.ingest.columns import Labels
+from streamdet.ingest.fields.columns import Labels
 from streamdet.ingest.limits import MAX_NAME_LENGTH, MAX_STREAMS
 from streamdet.ingest.outcome import BAD_VALUE, TOO_MANY_STREAMS, Outcome, excerpt
 

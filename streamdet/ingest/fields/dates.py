@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -34,10 +35,17 @@ class DateReader:
         self._zone = config.timezone
         self._order: str | None = config.date_order
 
-    def read(self, cells: Sequence[str]) -> Ints:
-        """Nanoseconds, or a negative code."""
-        self._order = self._order or _find_order(cells)
-        readings = {cell: self._read(cell.strip()) for cell in dict.fromkeys(cells)}
+    def read(self, cells: Sequence[str], rows: int) -> Ints:
+        """Nanoseconds, or a negative code. The cells may be only some of the table's `rows`."""
+        dates = [date for date in map(_YEAR_LAST.match, cells) if date]
+        self._order = self._order or _find_order(dates)
+        unclear = [] if self._order else [date[0].strip() for date in dates if _reads_two_ways(date)]
+        if unclear and 2 * len(dates) > rows:  # a few such dates among others are only bad records
+            raise UserError(
+                f"the date {unclear[0]} can be read two ways; "
+                'set `date_order` in [input] to "day-first" or "month-first"'
+            )
+        readings = {cell: self._read(normalize("NFKC", cell).strip()) for cell in dict.fromkeys(cells)}
         times, local = np.array([readings[cell] for cell in cells], np.int64).reshape(-1, 2).T.copy()
         times[local == 1] = local_to_utc(times[local == 1], self._zone)
         return times
@@ -70,7 +78,7 @@ class DateReader:
         first, second, third = re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", _WEEKDAY.sub("", text)))
         if len(first) == 4 and first.isdigit():
             year, month, day = first, second, third
-        elif first.isalpha() or (second.isdigit() and self._month_is_first(text, first, second)):
+        elif first.isalpha() or (second.isdigit() and self._month_is_first(text)):
             month, day, year = first, second, third
         else:
             day, month, year = first, second, third
@@ -78,19 +86,19 @@ class DateReader:
         number = _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month)
         return datetime(century + int(year), number, int(day), tzinfo=UTC)
 
-    def _month_is_first(self, text: str, first: str, second: str) -> bool:
-        if not _YEAR_LAST.match(text):
+    def _month_is_first(self, text: str) -> bool:
+        date = _YEAR_LAST.match(text)
+        if not date or (self._order is None and _reads_two_ways(date)):
             raise ValueError(text)
-        if self._order is None and int(first) != int(second) and max(int(first), int(second)) <= 12:
-            raise UserError(
-                f"the date {text.strip()} can be read two ways; "
-                'set `date_order` in [input] to "day-first" or "month-first"'
-            )
         return self._order == "month-first"
 
 
-def _find_order(cells: Sequence[str]) -> str | None:
-    for date in filter(None, map(_YEAR_LAST.match, cells)):
+def _reads_two_ways(date: re.Match[str]) -> bool:
+    return int(date[1]) != int(date[3]) and max(int(date[1]), int(date[3])) <= 12
+
+
+def _find_order(dates: Sequence[re.Match[str]]) -> str | None:
+    for date in dates:
         first, second = int(date[1]), int(date[3])
         if date[2] == "." or second <= 12 < first:
             return "day-first"

@@ -1,5 +1,6 @@
 """The fields of some records as typed columns, still as the source stated them."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,10 +10,10 @@ import numpy as np
 
 from streamdet.arrays import U64, Ints
 from streamdet.config.inputs import InputConfig
-from streamdet.ingest import words
 from streamdet.ingest.codes import MALFORMED, MISSING, NEGATIVE, TOO_LARGE
-from streamdet.ingest.dates import DateReader, local_to_utc
-from streamdet.ingest.formats import Format
+from streamdet.ingest.fields import words
+from streamdet.ingest.fields.dates import DateReader, local_to_utc
+from streamdet.ingest.fields.formats import Format
 from streamdet.ingest.limits import MAX_NAME_LENGTH
 from streamdet.ingest.scan import values
 from streamdet.ingest.scan.buffer import Buffer, Cells
@@ -21,7 +22,7 @@ from streamdet.ingest.tables import parse_number
 _TIMES = ("time", "start", "received")
 _ADDRESSES = ("src_addr", "dst_addr")
 _LABELS = ("exporter", "stream")
-_WORDS = {"proto": words.protocol, "tcp_flags": words.flags, "reply_flags": words.flags, "role": words.role}
+_WORDS = {"proto": words.any_protocol, "tcp_flags": words.flags, "reply_flags": words.flags, "role": words.role}
 
 
 @dataclass
@@ -45,11 +46,12 @@ class Columns:
 
     def first_of(self, *keys: str, default: Ints | int = MISSING) -> Ints:
         """For each row, the first of these fields that it has."""
-        result: Ints = np.full(len(self), default)
-        for key in reversed(keys):
-            if (column := self.numbers.get(key)) is not None:
-                result = np.where(column == MISSING, result, column) if column.min(initial=0) < 0 else column
-        return result
+        result = None
+        for column in (self.numbers[key] for key in keys if key in self.numbers):
+            result = column if result is None else np.where(result == MISSING, column, result)
+            if result.min(initial=0) >= 0:
+                return result
+        return np.full(len(self), default) if result is None else np.where(result == MISSING, default, result)
 
 
 class CellReader:
@@ -69,8 +71,7 @@ class CellReader:
             if key in _TIMES:
                 columns.numbers[key] = self._times(buffer, spans, form.time_unit)
             elif key in _ADDRESSES:
-                columns.addresses[key], columns.numbers[key] = np.empty((len(spans), 2), np.uint64), spans.copy()
-                values.read_addresses(buffer.data, spans, columns.addresses[key], columns.numbers[key])
+                columns.addresses[key], columns.numbers[key] = _addresses(buffer, spans)
             elif key in _LABELS:
                 columns.labels[key] = read_labels(buffer, spans, _label)
             elif reader := form.words.get(key) or _WORDS.get(key):
@@ -87,7 +88,7 @@ class CellReader:
         if self._zone != "UTC":
             times[local] = local_to_utc(times[local], self._zone)
         if self._dates and not unit and (odd := np.flatnonzero(times < MISSING)).size:
-            times[odd] = self._dates.read([buffer.text_at(span) for span in spans[odd].tolist()])
+            times[odd] = self._dates.read([buffer.text_at(span) for span in spans[odd].tolist()], len(spans))
         return times
 
     def _numbers(self, buffer: Buffer, spans: Ints, unit: int) -> Ints:
@@ -102,9 +103,15 @@ class CellReader:
         if unit == 1 and self._mark is None and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
             text = text[:-4] + text[-3:]  # a count is whole, so these are thousands
         number = parse_number(text, self._mark)
-        if number is None or number != number or (unit == 1 and number % 1):
+        if number is None or math.isnan(number) or (unit == 1 and number % 1):
             return MALFORMED
         return NEGATIVE if number < 0 else TOO_LARGE if number * unit > 2**62 else round(number * unit)
+
+
+def _addresses(buffer: Buffer, spans: Ints) -> tuple[U64, Ints]:
+    addresses, status = np.empty((len(spans), 2), np.uint64), np.empty_like(spans)
+    values.read_addresses(buffer.data, spans, addresses, status, np.empty(8, np.int64))
+    return addresses, status
 
 
 def read_labels(buffer: Buffer, spans: Ints, spell: Callable[[bytes], str]) -> Labels:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamdet.arrays import Ints
-from streamdet.ingest.batches import times_of
-from streamdet.ingest.chunks import Chunk
+from streamdet.ingest.order.batches import times_of
 from streamdet.ingest.outcome import FAR_TIME, Piece
+from streamdet.ingest.readers.chunks import Chunk
 from streamdet.ingest.records import Decoded, Records, Reject
 from streamdet.times import HOUR, rfc3339
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamdet.arrays import Ints, Mask
 from streamdet.ingest.codes import MALFORMED, MISSING, NEGATIVE, TOO_LARGE
-from streamdet.ingest.columns import Columns
+from streamdet.ingest.fields.columns import Columns
 from streamdet.ingest.outcome import IGNORE_REASONS, SKIP_REASONS, Outcome, excerpt
 
 _FAULTS = {MISSING: "is missing", MALFORMED: "cannot be read", NEGATIVE: "is negative", TOO_LARGE: "is too large"}

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from streamdet.config.inputs import FieldMapping
-from streamdet.ingest import words
-from streamdet.ingest.words import WordReader
+from streamdet.ingest.fields import words
+from streamdet.ingest.fields.words import WordReader
 from streamdet.times import MINUTE, SECOND
 
 PACKET_LATENESS = 10 * SECOND
@@ -34,6 +34,7 @@ class Format:
     rows: Literal["one-way", "two-way", "packets", "either"] = "one-way"  # "either": one-way flows or packets
     without_addresses: Literal["error", "not_ip", "allowed"] = "error"
     flows_have: tuple[str, ...] = ()  # other messages lack all of these fields
+    one_icmp: bool = False  # ICMPv6 is called ICMP too
     sampled: bool = False  # the configured default rate applies
     repeats: str | None = None  # once a record has had this name, this format only logs the same traffic again
 
@@ -54,6 +55,7 @@ NATIVE = Format(
         sampling_rate="sampling_rate", flows="flows", role="role", stream="stream",
     ),
     _marks("src_addr", "dst_addr"),
+    words={"proto": words.protocol},
     rows="either",
     sampled=True,
 )  # fmt: skip
@@ -125,9 +127,10 @@ ZEEK = Format(
     ),
     _marks("id.orig_h", "id_orig_h", "ts uid", "ts fuid"),
     lateness=6 * MINUTE,  # an idle TCP connection is logged after five
-    words={"proto": words.zeek_protocol, "both_flags": words.zeek_history, "fallback_flags": words.zeek_state},
+    words={"both_flags": words.zeek_history, "fallback_flags": words.zeek_state},
     rows="two-way",
     flows_have=("packets", "bytes"),
+    one_icmp=True,
 )  # fmt: skip
 
 _SURICATA_ENDS = _fields(
@@ -155,6 +158,7 @@ SURICATA_NETFLOW = replace(
     ),
     marks=_marks("netflow.pkts"),
     words={"kind": words.only("netflow"), "tcp_flags": words.hex_flags},
+    rows="one-way",
     repeats="flow.end",
 )  # fmt: skip
 
@@ -229,7 +233,7 @@ ECS = Format(
 )  # fmt: skip
 
 # In the order in which their marks are tried.
-TEXT_FORMATS = (GOFLOW2, GOFLOW1, ZEEK, SURICATA_NETFLOW, SURICATA, TSHARK, PMACCT, NFDUMP, ARGUS, AWS_VPC, ECS, NATIVE)
+TEXT_FORMATS = (GOFLOW2, GOFLOW1, NATIVE, ZEEK, SURICATA_NETFLOW, SURICATA, TSHARK, PMACCT, NFDUMP, ARGUS, AWS_VPC, ECS)
 
 GOFLOW2_PROTOBUF = replace(GOFLOW2, name="goflow2-protobuf", fields={})
 PCAP = Format("pcap", lateness=PACKET_LATENESS, rows="packets")

@@ -1,0 +1,1 @@
+"""What the fields of each format mean, and how they become Records."""

@@ -1,0 +1,1 @@
+"""Puts rows in order of time."""
