@@ -14,8 +14,8 @@ def main():
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as demo:
         try:
             url = next(line.split()[-1] for line in demo.stderr if "see them on the page" in line)
-            with chromium() as browser, visit(browser, url, {"width": 1360, "height": 1100}) as page:
-                page.get_by_role("button", name="flow/s").click()
+            with chromium() as browser, visit(browser, url, {"width": 1360, "height": 1140}) as page:
+                page.get_by_role("button", name="flows/s").click()
                 page.locator(".row", has_text="SYN flood").first.dispatch_event("click")
                 page.locator("#incident h3", has_text="SYN flood").wait_for()
                 page.screenshot(path=PICTURE)

@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from streamdet.cli.options import add_config_option, add_slice_option, config_from
@@ -47,7 +47,8 @@ def run(args: argparse.Namespace) -> None:
     note("this traffic is simulated, and so are its attacks; no packet is sent")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if args.emit:
-        _emit(config, args.seed)
+        with suppress(KeyboardInterrupt):  # the one way to finish
+            _emit(config, args.seed)
     else:
         _detect(args, config, asked_to_listen)
 

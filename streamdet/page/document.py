@@ -57,6 +57,7 @@ def render(page: Literal["detection", "analysis"], data: object | None) -> Docum
     html = Template(_asset("frame.html")).substitute(
         policy=policy,
         style=style,
+        status="Connecting" if data is None else "Report",
         body=_asset(f"{page}.html"),
         data=to_json(data).decode().replace("<", r"\u003c"),  # so that no name can close the element
         library=_unused_styles() + library,

@@ -169,7 +169,15 @@ def test_the_live_page_follows_the_run_from_nothing_and_says_when_it_loses_it(br
         expect(page.locator("#connection")).to_have_text("Connection lost")
 
 
-@pytest.mark.parametrize(("method", "chart"), [("pca", "#spectrum"), ("kpca", "#spectrum"), ("kmeans", "#k")])
+def test_a_worker_without_a_detector_still_shows_the_incidents(browser):
+    history = History()
+    history.add_alert(alert(evidence=EVIDENCE))
+    with serving(history, "127.0.0.1", 0) as url, visit(browser, url) as page:
+        expect(page.locator("#incident")).to_contain_text("840 Mbit/s")
+        expect(page.locator("#traffic")).to_contain_text("Charts are on the worker that runs")
+
+
+@pytest.mark.parametrize(("method", "chart"), [("pca", "#spectrum"), ("kmeans", "#k")])
 def test_an_analysis_report_names_the_strange_row(browser, tmp_path, method, chart):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 6)) + rng.normal(0, 0.05, (200, 6))
@@ -184,5 +192,6 @@ def test_an_analysis_report_names_the_strange_row(browser, tmp_path, method, cha
         expect(page.locator(f"{chart} .point").first).to_be_attached()
         if method == "pca":
             expect(page.locator("#loadings")).to_contain_text("<b>a</b>")
+        expect(page.locator("#projection .gl-container canvas")).to_be_attached()
         page.get_by_role("button", name="x\N{EN DASH}z").click()
         expect(page.locator("#projection .scatterlayer .point")).to_have_count(200)

@@ -18,7 +18,7 @@ def chromium():
     if path is None:
         raise RuntimeError("Chromium is not on PATH; on Debian, `apt-get install chromium`")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=[*_OFFLINE, "--no-first-run"])
+        browser = playwright.chromium.launch(executable_path=path, args=[*_OFFLINE, "--no-first-run", "--disable-gpu"])
         try:
             yield browser
         finally:

@@ -59,7 +59,8 @@ function timeTile() {
 }
 
 function showHeading() {
-  const { title, notice, streams, incidents } = state.overview;
+  const { notice, streams, incidents } = state.overview;
+  const title = state.overview.title === "streamdet" ? "" : state.overview.title; // a deployment's default name
   const open = source.live ? incidents.filter((incident) => incident.open && incident.severity !== "info").length : 0;
   document.title = `${open ? `(${open}) ` : ""}streamdet${title ? `: ${title}` : ""}`;
   fill(byId("title"), title);

@@ -3,7 +3,7 @@
 const UNITS = new Map([
   ["bits_per_second", "bit/s"],
   ["packets_per_second", "packet/s"],
-  ["flows_per_second", "flow/s"],
+  ["flows_per_second", "flows/s"],
 ]);
 const ACRONYMS = /\b(syn|tcp|udp|icmp|dns|ntp|toml|pca|id)\b/g;
 const PREFIXES = [["P", 1e15], ["T", 1e12], ["G", 1e9], ["M", 1e6], ["k", 1e3]];
