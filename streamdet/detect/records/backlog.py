@@ -1,18 +1,20 @@
 """Slices wait here before they are learned, so that an anomaly that grows slowly is flagged before it is normal."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from streamdet.arrays import U64, Floats, Mask
 from streamdet.detect.records.space import Census, look_up
-from streamdet.times import MINUTE
+from streamdet.times import DAY, MINUTE
 
 _LONGEST_WAIT = 8  # slices
 _LARGEST_LESSON = 20  # slices; a lesson costs the same whatever it holds
 _MOST_HELD = 4096
 _PAUSE, _PAUSE_SLICES = 15 * MINUTE, 3  # end a spell
 _SPELLS_UNTIL_NORMAL = 3
+_HOLD_LIFE = 8 * DAY  # since the shape was last seen, so that weekly jobs are recognised
 
 
 @dataclass(eq=False)
@@ -23,11 +25,12 @@ class Waiting:
 
 @dataclass
 class Hold:
-    """Keeps a flagged shape from being learned."""
+    """Keeps a flagged shape from being learned, until it is accepted."""
 
     since: int
     last: int
     spells: int = 1
+    accepted: bool = False
 
 
 @dataclass(eq=False)
@@ -52,11 +55,11 @@ class Backlog:
         for each in self.waiting:
             each.wanted = False
 
-    def due(self, at_once: bool = False) -> list[Census]:
+    def due(self) -> list[Census]:
         """Remove the slices that have waited long enough, and return what is to be learned of them."""
-        if len(self.waiting) < self._wait + min(self.added // 4, _LARGEST_LESSON) and not at_once:
+        if len(self.waiting) < self._wait + min(self.added // 4, _LARGEST_LESSON):
             return []
-        ready = len(self.waiting) - (0 if at_once else self._wait)
+        ready = len(self.waiting) - self._wait
         lesson, self.waiting = self.waiting[:ready], self.waiting[ready:]
         return [each.shapes.take(~self.held(each.shapes.key)) for each in lesson if each.wanted]
 
@@ -66,10 +69,13 @@ class Backlog:
         return [each.shapes for each in lesson]
 
     def held(self, keys: U64) -> Mask:
-        if not self.holds:
-            return np.zeros(len(keys), np.bool_)
-        held = np.sort(np.fromiter(self.holds, np.uint64, len(self.holds)))
-        return look_up(held, np.ones(len(held)), keys) > 0
+        return self._among(keys, lambda hold: not hold.accepted)
+
+    def accepted(self, keys: U64) -> Mask:
+        return self._among(keys, lambda hold: hold.accepted)
+
+    def recurring(self, keys: U64) -> Mask:
+        return self._among(keys, lambda hold: hold.spells > 1)
 
     def hold(self, keys: U64, now: int) -> None:
         for key in keys[:_MOST_HELD].tolist():
@@ -77,17 +83,20 @@ class Backlog:
         for key in list(self.holds)[:-_MOST_HELD]:
             del self.holds[key]
 
-    def release(self, present: U64, now: int, length: int, accept_after: int) -> bool:
-        """Lift the holds on present shapes that have lasted, or that keep coming back. True if there were any."""
-        before = len(self.holds)
-        for key in present[self.held(present)].tolist():
+    def follow(self, present: U64, now: int, length: int, accept_after: int) -> None:
+        """Accept the held shapes that have lasted, or that keep coming back."""
+        self.holds = {key: hold for key, hold in self.holds.items() if abs(now - hold.last) <= _HOLD_LIFE}
+        for key in present[self._among(present, lambda _: True)].tolist():
             hold = self.holds[key]
-            if not 0 <= now - hold.last <= max(_PAUSE, _PAUSE_SLICES * length):
+            if abs(now - hold.last) > max(_PAUSE, _PAUSE_SLICES * length):
                 hold.since, hold.spells = now, hold.spells + 1
             hold.last = now
-            if now - hold.since >= accept_after or hold.spells >= _SPELLS_UNTIL_NORMAL:
-                del self.holds[key]
-        return len(self.holds) < before
+            hold.accepted |= now - hold.since >= accept_after or hold.spells >= _SPELLS_UNTIL_NORMAL
+
+    def _among(self, keys: U64, wanted: Callable[[Hold], bool]) -> Mask:
+        if not (chosen := [key for key, hold in self.holds.items() if wanted(hold)]):
+            return np.zeros(len(keys), np.bool_)
+        return look_up(np.sort(np.array(chosen, np.uint64)), np.ones(len(chosen)), keys) > 0
 
     @property
     def _wait(self) -> int:

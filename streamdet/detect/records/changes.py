@@ -9,6 +9,7 @@ import numpy as np
 from streamdet.alerts.describe import quantity, rounded
 from streamdet.alerts.message import Subject
 from streamdet.arrays import U64, Floats, Ints, Mask
+from streamdet.detect.entities.evidence import subject_filter
 from streamdet.detect.findings import Finding, Fit
 from streamdet.detect.records.normal import Normal
 from streamdet.detect.records.present import Slice
@@ -140,6 +141,7 @@ def _drop(summary: TrafficSummary, now: Census, usual: Census, surprise: float) 
         f"{quantity(now.count.sum())} in this slice; {quantity(usual.count.sum())} are usual"
     )
     evidence = {"records": round(now.count.sum()), "observed": now.rates(summary.length)}
+    evidence["capture_filter"] = subject_filter(subject) if subject else ""
     finding = _finding(summary, subject, text, evidence, surprise)
     finding.rise = False
     return finding

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamdet.arrays import U64, Floats
 from streamdet.detect.findings import Context
-from streamdet.detect.records.marks import region_shares
+from streamdet.detect.records.marks import region_shares, unlearned_shares
 from streamdet.detect.records.normal import Normal
 from streamdet.detect.records.space import Census, fit_weights
 from streamdet.detect.records.traffic import Traffic
@@ -24,6 +24,7 @@ class Slice:
     shapes: Census  # with known-good traffic cut down to its usual amount
     good_regions: list[Region]
     good: Floats  # the share of each shape that lies in them
+    unlearned: Floats  # and under a "do not learn" silence
 
     @classmethod
     def of(cls, summary: TrafficSummary, context: Context, normal: Normal, warm: bool) -> Self:
@@ -31,7 +32,7 @@ class Slice:
         regions = regions_of(context.regions, "records", summary.stream, "good")
         good = region_shares(summary, regions)
         shapes = normal.without_rise(Census(keys, count, fit_weights(keys, count, summary.shapes.senders)), good)
-        return cls(summary, context, normal, warm, shapes, regions, good)
+        return cls(summary, context, normal, warm, shapes, regions, good, unlearned_shares(summary, context.silences))
 
     @property
     def learning(self) -> bool:

@@ -36,7 +36,7 @@ class Suspects:
     @classmethod
     def among(cls, now: Slice, backlog: Backlog) -> Self:
         shapes, normal = now.shapes, now.normal
-        count = shapes.count * (1 - now.good)
+        count = shapes.count * (1 - now.good) * ~backlog.accepted(shapes.key)
         places = _most_novel(_discounted(count, normal.times_seen(shapes.key)), _CANDIDATES)
         keys = shapes.key[places]
         novel = _discounted(count[places] + backlog.recent_count(keys), normal.times_seen_nearby(keys))
@@ -91,7 +91,7 @@ class RareTest:
         for group in groups:
             keys, ongoing = suspects.keys[group.members], suspects.held[group.members].any()
             if now.warm and self.scale.surprise(group.score) > now.limit(self.name):
-                reading.findings.append(self._finding(now.traffic(keys), group))
+                reading.findings.append(self._finding(now.traffic(keys), group, bool(backlog.recurring(keys).any())))
                 backlog.hold(keys, now.summary.start)
                 if now.learning and not ongoing:
                     self.scale.drop_lead_in()
@@ -101,11 +101,11 @@ class RareTest:
             self.scale.learn(ordinary)
         return reading
 
-    def _finding(self, traffic: Traffic, group: Group) -> Finding:
+    def _finding(self, traffic: Traffic, group: Group, recurring: bool) -> Finding:
         context = f"unlike the other {int(traffic.summary.shapes.count.sum()) - traffic.total:,}"
         finding = rare_finding(traffic, self.name, self.scale.surprise(group.score), context)
         finding.evidence["times_expected_error"] = rounded(group.strangeness)
-        if group.novel < _FEWEST_FOR_WARNING:
+        if recurring or group.novel < _FEWEST_FOR_WARNING:
             finding.severity = "info"
         return finding
 

@@ -10,12 +10,14 @@ from streamdet.detect.records.normal import Normal
 from streamdet.detect.records.scale import Scale
 from streamdet.detect.records.space import Census, embed
 from streamdet.models.matching import Components, Matching, match_components
+from streamdet.times import DAY, HOUR
 
 RANK = 20
 # Records come in bursts, so a larger slice is hardly steadier than one of this many independent records.
 _MOST_SAMPLES = 2000
 _FLOOR_RECORDS = 2  # changes in directions that hold less than so many records' share of the variance are ignored
 _LOSS_SHARE = 0.2  # of the test's alert budget
+_MOST_ONSETS = 128
 _ONGOING = 0.6  # of the limit: a change that has been flagged goes on while its surprise is above this
 
 
@@ -47,6 +49,7 @@ class StructureTest:
     last: Components | None = None
     last_generation: int = 0
     since: int | None = None  # when the ongoing change began
+    onsets: list[tuple[str, int]] = field(default_factory=list)  # the subject and start of earlier changes
 
     def compare(self, shapes: Census, normal: Normal) -> Comparison:
         manifold, errors = normal.model.manifold, normal.model.errors
@@ -71,6 +74,13 @@ class StructureTest:
                 scale.learn(score)
             else:
                 scale.drop_lead_in()
+
+    def is_habit(self, subject: str, since: int) -> bool:
+        """Note this change, and tell whether one like it began at about this hour on an earlier day."""
+        if (subject, since) not in self.onsets:
+            self.onsets = [*self.onsets[-_MOST_ONSETS:], (subject, since)]
+        ages = (since - start + HOUR for earlier, start in self.onsets if earlier == subject)
+        return any(DAY <= age <= 8 * DAY and age % DAY <= 2 * HOUR for age in ages)
 
     def follow(self, surprise: float, limit: float, now: int) -> None:
         """Note whether a change is going on."""

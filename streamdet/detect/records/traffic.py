@@ -10,6 +10,7 @@ from streamdet.alerts.describe import example_record, rates
 from streamdet.alerts.message import Subject
 from streamdet.arrays import U64, Floats, Ints, Mask
 from streamdet.detect.coordinates import Coordinates
+from streamdet.detect.entities.evidence import subject_filter
 from streamdet.detect.findings import Finding
 from streamdet.detect.records.space import look_up
 from streamdet.detect.regions import Region, region_evidence
@@ -133,7 +134,17 @@ class Traffic:
             "records": self.total,
             "observed": rates(self.total, float(each @ records.packets), float(each @ records.bytes), summary.length),
             "examples": [example_record(records, row) for row in spread],
+            "capture_filter": self._capture_filter(),
         } | region_evidence("records", summary.stream, *self.coordinates().ball())
+
+    def _capture_filter(self) -> str:
+        sides = zip(("src", "dst"), self.main_hosts(), strict=True)
+        terms = [f"{side} {subject_filter(host)}" for side, host in sides if host]
+        if port := self.main_port():
+            terms.append(subject_filter(port))
+        elif (proto := self.records.proto)[0] and (proto == proto[0]).all():
+            terms.append(f"proto {proto[0]}")
+        return " and ".join(terms)
 
     def _services(self) -> Ints:
         return self.records.proto.astype(np.int64) << 16 | self.port

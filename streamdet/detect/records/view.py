@@ -6,7 +6,7 @@ from typing import ClassVar
 from streamdet.detect.findings import Context, Reading, Verdict
 from streamdet.detect.records.backlog import Backlog
 from streamdet.detect.records.changes import change_finding, present_fit
-from streamdet.detect.records.marks import known_bad_findings, unlearned_shares
+from streamdet.detect.records.marks import known_bad_findings
 from streamdet.detect.records.normal import Normal
 from streamdet.detect.records.present import Slice
 from streamdet.detect.records.rare import RareTest, Suspects
@@ -41,6 +41,9 @@ class RecordsView:
     def _judge(self, summary: TrafficSummary, context: Context) -> Verdict:
         self.normal = self.normal or Normal.untaught(context.config.records_view, summary.length)
         now = Slice.of(summary, context, self.normal, warm=self.backlog.added >= context.config.detection.warm_up)
+        if now.learning and self.backlog.holds:
+            present, accept_after = now.shapes.key[now.unlearned < 1], context.config.detection.accept_after
+            self.backlog.follow(present, summary.start, summary.length, accept_after)
         verdict = Verdict([])
         if now.normal.lessons and self.backlog.added >= _SLICES_BEFORE_SCORING and now.shapes.weight.any():
             verdict.readings += self._test_rare(now)
@@ -68,7 +71,7 @@ class RecordsView:
             test.follow(reading.surprise, now.limit("structure"), start)
             if test.since is not None:
                 finding = change_finding(now, comparison, reading.surprise)
-                if test.since == start or not finding.rise:
+                if test.since == start or not finding.rise or test.is_habit(finding.subject.value, test.since):
                     finding.severity = "info"
                 reading.findings.append(finding)
         if now.learning:
@@ -78,15 +81,14 @@ class RecordsView:
     def _learn(self, now: Slice) -> None:
         start, length, accept_after = now.summary.start, now.summary.length, now.context.config.detection.accept_after
         since = self.structure.since
-        self.backlog.add(now.normal.without_rise(now.shapes, unlearned_shares(now.summary, now.context.silences)))
-        released = self.backlog.release(now.shapes.key, start, length, accept_after)
+        self.backlog.add(now.normal.without_rise(now.shapes, now.unlearned))
         if since is not None and start - since >= accept_after:
             self.backlog.holds, self.structure.since = {}, None
             now.normal.learn(self.backlog.flush(), length, _FORGOTTEN_ON_ACCEPTANCE)
             return
         if since is not None:
             self.backlog.discard()
-        if lesson := self.backlog.due(at_once=released):
+        if lesson := self.backlog.due():
             now.normal.learn(lesson, length)
 
 

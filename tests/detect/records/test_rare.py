@@ -55,6 +55,7 @@ def test_twenty_odd_packets_in_a_slice_of_a_million_are_shown():
         "20 packets from 203.0.113.9 to 10.0.0.5 are unlike the other 1,000,000: tcp/443, PSH+FIN+URG, 60 bytes"
     )
     assert {example["src_addr"] for example in finding.evidence["examples"]} == {"203.0.113.9"}
+    assert finding.evidence["capture_filter"] == "src host 203.0.113.9 and dst host 10.0.0.5 and tcp port 443"
     assert json.loads(json.dumps(finding.evidence)) == finding.evidence
 
 
@@ -109,8 +110,8 @@ def test_odd_traffic_that_keeps_coming_back_becomes_familiar():
     for minute in range(TRAINED, TRAINED + 100):
         due = minute % 20 == 0
         findings = findings_of(view.step(slice_with(minute, *[odd_packets(minute)] * due), context()))
-        found += [bool(findings)] * due
-    assert found == [True, True, True, False, False]
+        found += [{finding.severity for finding in findings}] * due
+    assert found == [{"warning"}, {"info"}, set(), set(), set()]
 
 
 @pytest.mark.parametrize("measure", ["packet_size", "packets", "duration"])

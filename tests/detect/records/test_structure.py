@@ -66,6 +66,17 @@ def test_a_change_is_a_warning_from_its_second_slice():
     assert severities == ["info", "warning", "warning"]
 
 
+@pytest.mark.parametrize(("hours_later", "severity"), [(24, "info"), (7 * 24 - 0.5, "info"), (30, "warning")])
+def test_a_change_that_returns_at_the_same_hour_is_a_scheduled_job(hours_later, severity):
+    view, found = trained_view(), []
+    for step in range(6):
+        minute = TRAINED + step
+        summary = slice_with(minute, *[worm(minute)] * (step not in (2, 3)))
+        summary.start += int(hours_later * 60) * MINUTE * (step > 2)
+        found += changes(view, summary)
+    assert [finding.severity for finding in found] == ["info", "warning", "info", severity]
+
+
 def test_one_busy_host_does_not_steer_the_fit():
     rng = np.random.default_rng(0)
     busy = added(TRAINED, 20_000, packets=rng.integers(1, 500, 20_000), duration=rng.exponential(3, 20_000))
