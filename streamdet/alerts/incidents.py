@@ -14,7 +14,6 @@ from streamdet.times import HOUR, MINUTE, Duration, rfc3339
 MAX_OPEN = 200  # per stream
 _QUIET_SLICES = 3
 _QUIET_TIME = 5 * MINUTE
-_LONGEST_QUIET = 120  # slices; an event that comes back within this gets more time before it resolves again
 _REMINDER = HOUR  # an incident that goes on says so
 _MAX_KEYS = 128
 _CRITICAL_SHARE = 0.25  # of all the stream's traffic
@@ -50,7 +49,7 @@ class Incidents:
                     messages.append(self._open(stream, start, length, event, keys))
                 continue
             incident, *duplicates = same
-            incident.patience = max(incident.patience, min(2 * (start - incident.last_seen), _LONGEST_QUIET * length))
+            incident.patience = max(incident.patience, min(2 * (start - incident.last_seen), _longest_quiet(length)))
             if event.lead.view == "entities":
                 for duplicate in duplicates:
                     keys += duplicate.keys
@@ -78,7 +77,7 @@ class Incidents:
         return len(self.open) < (MAX_OPEN // 2 if _severity(event) == "info" else MAX_OPEN)
 
     def _open(self, stream: str, start: int, length: int, event: Event, keys: list[str]) -> Alert:
-        lead, end, longest = event.lead, start + length, _LONGEST_QUIET * length
+        lead, end, longest = event.lead, start + length, _longest_quiet(length)
         self.recent = [(seen, old) for seen, old in self.recent[-MAX_OPEN:] if 0 <= end - seen <= longest]
         pause = min((end - seen for seen, old in self.recent if not set(keys).isdisjoint(old)), default=0)
         usual = max(_QUIET_SLICES * length, min(_QUIET_TIME * (2 if lead.view == "network" else 1), longest // 2))
@@ -109,6 +108,11 @@ class Incidents:
         evidence = alert.evidence | {"last_seen": rfc3339(incident.last_seen)}
         incident.alert = replace(alert, summary=f"{reason}: {alert.summary}", evidence=evidence)
         return _publish(incident, "resolved", time)
+
+
+def _longest_quiet(length: int) -> int:
+    """An event that comes back within this gets more time before it resolves again."""
+    return max(6 * length, min(120 * length, 2 * HOUR))
 
 
 def _keys(event: Event) -> list[str]:

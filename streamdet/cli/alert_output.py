@@ -33,16 +33,19 @@ class AlertPrinter:
         from rich.console import Console
         from rich.text import Text
 
-        console = Console(soft_wrap=True, highlight=False)
-        if not self.incidents:
-            console.print(f"{'TIME (UTC)':20} {'STATUS':9} {'SEVERITY':9} {'KIND':18} SUBJECT", style="bold")
-        colour = _COLOURS["resolved" if alert.status == "resolved" else alert.severity]
-        subject = alert.subject.value + ("" if alert.stream == "default" else f" in {alert.stream}")
-        time = alert.time[:19].replace("T", " ")
-        console.print(
-            Text(f"{time:20} {alert.status:9} {alert.severity:9} {alert.kind:18} {printable(subject)}", colour)
+        lines = (
+            []
+            if self.incidents
+            else [Text(f"{'TIME (UTC)':20} {'STATUS':9} {'SEVERITY':9} {'KIND':18} SUBJECT", "bold")]
         )
+        colour = _COLOURS["resolved" if alert.status == "resolved" else alert.severity]
+        subject = printable(alert.subject.value + ("" if alert.stream == "default" else f" in {alert.stream}"))
+        time = alert.time[:19].replace("T", " ")
+        lines.append(Text(f"{time:20} {alert.status:9} {alert.severity:9} {alert.kind:18} {subject}", colour))
         if alert.status != "resolved":
-            width = max(40, shutil.get_terminal_size().columns - 1)
-            lines = textwrap.fill(printable(alert.summary), width, initial_indent="    ", subsequent_indent="    ")
-            console.print(Text(lines, "dim" if alert.severity == "info" else ""))
+            wrapped = textwrap.fill(printable(alert.summary), max(40, shutil.get_terminal_size().columns - 5))
+            lines.append(Text(textwrap.indent(wrapped, "    "), "dim" if alert.severity == "info" else ""))
+        console = Console(soft_wrap=True)
+        with console.capture() as captured:
+            console.print(*lines, sep="\n")
+        print(captured.get(), end="")  # through `print`, which a progress bar makes room for

@@ -1,6 +1,7 @@
 """Chooses the command. Only its module is imported, so that help and errors come at once."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -25,6 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     # The matrices are small: BLAS threads would only spin, and would make sums depend on the core count.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
     parser = argparse.ArgumentParser(prog="streamdet", description="Finds anomalies in network traffic as it happens.")
     parser.add_argument("--version", action="store_true", help="print the version and exit")

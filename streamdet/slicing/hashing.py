@@ -6,6 +6,7 @@ from streamdet.arrays import U8, U64, Floats, Ints
 from streamdet.jit import jit, jit_inline
 
 REGISTERS = 32
+_POWERS_OF_A_HALF = 0.5 ** np.arange(256.0)
 
 
 @jit_inline
@@ -64,12 +65,11 @@ def register_of(hashed: np.uint64) -> tuple[np.int64, int]:
 def count_distinct(sketches: U8) -> Floats:
     """Estimate each sketch of an (n, 2, REGISTERS) array, to about 18%; closer below 30."""
     counts = np.empty(sketches.shape[:2])
-    powers = 0.5 ** np.arange(256.0)
     for row in range(len(sketches)):
         for which in range(2):
             total, empty = 0.0, 0
             for register in range(REGISTERS):
-                total += powers[sketches[row, which, register]]
+                total += _POWERS_OF_A_HALF[sketches[row, which, register]]
                 empty += sketches[row, which, register] == 0
             estimate = 0.697 * REGISTERS**2 / total
             if empty and estimate <= 2.5 * REGISTERS:

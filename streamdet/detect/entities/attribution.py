@@ -145,7 +145,7 @@ def _fellow_scanners(record: int, own: float, weights: Floats, traffic: IndexedT
     rows = np.flatnonzero(traffic.sharing(record, SERVICE))
     senders = traffic.facets[SOURCE, rows]
     targets = np.bincount(senders[np.unique(traffic.pairs[rows], return_index=True)[1]], minlength=senders.max() + 1)
-    scanning = (targets >= 3) & (np.bincount(senders, weights[rows]) >= own / 5)
+    scanning = (targets >= 3) & (np.bincount(senders, weights[rows]) >= own / 10)
     return rows[scanning[senders]] if np.count_nonzero(scanning) > 1 else None
 
 
@@ -165,7 +165,7 @@ def _reach(core: Ints, fixed: dict[int, int], traffic: IndexedTraffic) -> Mask:
         and SERVICE in fixed
         and traffic.classes[record] in _UNSOLICITED
     ):
-        reach |= traffic.sharing(record, *fixed)
+        reach |= traffic.sharing(record, *(facet for facet in fixed if facet != SOURCE_PREFIX))
     return reach
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamdet.alerts.describe import rates, rounded
 from streamdet.alerts.message import Subject
+from streamdet.arrays import Floats
 from streamdet.config import DetectionConfig
 from streamdet.detect.entities import evidence, kinds, sentences
 from streamdet.detect.entities.attribution import Culprit, Flag
@@ -26,6 +27,7 @@ _EVERYDAY_KINDS = ("surge", "heavy_transfer")  # what ordinary use looks like; r
 @dataclass
 class Describer:
     summary: TrafficSummary
+    values: Floats  # the measures of its cells
     baselines: Baselines
     config: DetectionConfig
 
@@ -114,9 +116,7 @@ class Describer:
 
     def _details(self, flags: Sequence[Flag], row: int, cell: int) -> dict[str, Any]:
         length, totals = self.summary.length, self.summary.totals.sum(axis=0)
-        volume = self.summary.cells.volume[cell].astype(np.float64) if cell >= 0 else np.zeros(3)
-        if row >= 0 and cell >= 0 and not volume[0]:  # UDP packets: the estimate that the test used
-            volume[0] = self.baselines.recent[row, :, 0].max()
+        volume = self.values[cell, :3] if cell >= 0 else np.zeros(3)
         usual = self.baselines.mean[row, :3].astype(np.float64) if row >= 0 else np.zeros(3)
         strongest = max(flags, key=lambda flag: flag.surprise)
         return {

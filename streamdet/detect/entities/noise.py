@@ -81,7 +81,7 @@ class Noise:
         if self.slices % 256 == 0:
             self.sizes[self.ticks.astype(np.int64) < self.slices - _MEMORY] = 0
             self.stale[:] = True
-        if self.slices % _REFIT_EVERY == 0:
+        if self.slices % _REFIT_EVERY == 0 and self.stale.any():
             self._refit()
 
     def _rows(self, sorts: Ints) -> Ints:
@@ -96,7 +96,10 @@ class Noise:
         return self.row_of[sorts]
 
     def _refit(self) -> None:
-        _fit(self.sizes, self.stale, self.row_of, _PRIOR_WIDTHS, self.tails)
+        rows, columns = np.nonzero(self.stale)
+        sorts = np.argsort(self.row_of)[_SORTS - len(self.sizes) :]
+        self.tails[rows, columns] = _fit(self.sizes[rows, columns], _PRIOR_WIDTHS[sorts[rows], columns])
+        self.stale[:] = False
 
 
 @dataclass
@@ -166,18 +169,13 @@ def _record(
                 cells[row, column, slot], ticks[row, column, slot] = ids[i], tick
 
 
-@jit
-def _fit(sizes: Floats, stale: Mask, row_of: Ints, prior_widths: Floats, tails: Floats) -> None:
-    for sort, row in enumerate(row_of):
-        for column in range(_COLUMNS if row >= 0 else 0):
-            if not stale[row, column]:
-                continue
-            ordered = np.sort(sizes[row, column])
-            start, count = ordered[0], np.count_nonzero(ordered > ordered[0])
-            # The largest few may be real events, so they count only as "at least as large as the next".
-            censored = (count + 4) // 6
-            excess = np.minimum(ordered, ordered[_KEPT - 1 - censored]).sum() - _KEPT * start
-            width = (excess + _PRIOR_WEIGHT * prior_widths[sort, column]) / (count - censored + _PRIOR_WEIGHT)
-            width = max(width, prior_widths[sort, column] / 2)
-            tails[row, column, 0], tails[row, column, 1], tails[row, column, 2] = start, width, math.log(max(count, 1))
-            stale[row, column] = False
+def _fit(sizes: NDArray[np.float32], prior_widths: Floats) -> Floats:
+    """An exponential tail for each row of overshoots."""
+    ordered = np.sort(sizes).astype(np.float64)
+    start, count = ordered[:, 0], np.count_nonzero(ordered > ordered[:, :1], axis=1)
+    # The largest few may be real events, so they count only as "at least as large as the next".
+    censored = (count + 4) // 6
+    cap = np.take_along_axis(ordered, _KEPT - 1 - censored[:, None], axis=1)
+    excess = np.minimum(ordered, cap).sum(axis=1) - _KEPT * start
+    width = (excess + _PRIOR_WEIGHT * prior_widths) / (count - censored + _PRIOR_WEIGHT)
+    return np.column_stack([start, np.maximum(width, prior_widths / 2), np.log(np.maximum(count, 1))])

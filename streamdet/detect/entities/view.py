@@ -69,7 +69,7 @@ class EntitiesView:
             reading.surprise = max(
                 [self.calibrator.surprise(float(scores.max(initial=0))), *(f.surprise for f in flags)]
             )
-            reading.findings = list(self._findings(flags, rows, summary, context)) if flags else []
+            reading.findings = list(self._findings(flags, rows, values, summary, context)) if flags else []
             baselines.count_flagged(np.array([flag.row for flag in flags], np.int64))
         if context.learn and not context.partial:
             baselines.withhold(rows_not_to_learn(baselines.key, context.silences))
@@ -121,11 +121,13 @@ class EntitiesView:
         surprise = self.calibrator.surprise(float(rarity))
         return Flag(int(row), -1, entity_type, direction, traffic_class, which, basis, float(ratio), surprise)
 
-    def _findings(self, flags: list[Flag], rows: Ints, summary: TrafficSummary, context: Context) -> Iterator[Finding]:
+    def _findings(
+        self, flags: list[Flag], rows: Ints, values: Floats, summary: TrafficSummary, context: Context
+    ) -> Iterator[Finding]:
         baselines = self.baselines
         for flag, cell in zip(flags, locate(summary.cells.id, baselines.id[[f.row for f in flags]]), strict=True):
             flag.cell = int(cell)
-        describer = Describer(summary, baselines, context.config.detection)
+        describer = Describer(summary, values, baselines, context.config.detection)
         explained = [(describer.outage(same), same) for same in group_outages(flags, baselines.key)]
         rises = {flag.row: flag for flag in reversed(flags) if flag.measure != SHORTFALL and flag.cell >= 0}
         if rises:
