@@ -5,23 +5,23 @@ from functools import cache
 
 import numpy as np
 
-from streamdet.config import Config
+from streamdet.config import Config, SlicingConfig
 from streamdet.detect.findings import Context
 from streamdet.detect.plan import limits_for
 from streamdet.detect.records import RecordsView
 from streamdet.ingest.records import Records
 from streamdet.simulation import Scenario, Simulation
 from streamdet.slicing.traffic import summarise
-from streamdet.times import MINUTE
+from streamdet.times import MINUTE, Duration
 from tests.support.flows import flows
 
 SCENARIO = Scenario(flows_per_minute=2000)
 TRAINED = 40  # slices
 
 
-def summary_of(records, start):
+def summary_of(records, start, length=MINUTE):
     volume = np.column_stack([records.flows, records.packets, records.bytes])
-    return summarise("default", start, records, volume, Config().slicing)
+    return summarise("default", start, records, volume, SlicingConfig(slice=Duration(length)))
 
 
 def context(config=None, **fields):

@@ -24,7 +24,8 @@ from streamdet.slicing.summary import TrafficSummary
 
 _SHOWN = 8  # components on the page
 _USUAL_SHAPES = 1024  # the heaviest, among which vanished traffic is sought
-_MOVED = 2.0  # times its usual amount, or that much less
+_MOVED = 3.0  # times its usual amount, or that much less
+_BEYOND_CHANCE = 4.0  # between the roots of two counts: eight deviations of independent arrivals, which bursts are not
 _ALONG = 0.6  # as far along a component as its main shape, to be part of the same change
 
 _describe = lru_cache(maxsize=1024)(describe_shape)
@@ -79,26 +80,32 @@ class _Shift:
         change = (vectors @ self.images[places].T) ** 2 * self.gain[places]
         return np.asarray(self.now.key[places[change.argmax(axis=1) if gained else change.argmin(axis=1)]])
 
-    def cause(self, direction: Floats) -> tuple[Mask, bool]:
+    def cause(self, direction: Floats) -> tuple[Mask, bool] | None:
         """The shapes that changed the variance in this direction, and whether they rose.
 
-        Shares are relative, so a flood makes everything else shrink: only shapes whose own count moved are blamed.
+        Shares are relative: a flood, or just the morning, makes all else shrink. So there is a cause only where the
+        records at one end of the direction moved in number too, by more than chance and general growth explain.
         """
-        now, usual, gain, along = self.now, self.usual, self.gain, self.images @ direction
-        rose = (gain > 0) & (now.count > _MOVED * usual.count)
-        fell = (gain < 0) & (now.count * _MOVED < usual.count)
+        now, usual, gain, along = self.now.count, self.usual.count, self.gain, self.images @ direction
         blame = np.abs(gain) * along**2
-        if not (rose | fell).any():
-            rose, fell = (gain >= 0) & (now.count > 0), gain < 0
-        rise = bool(blame @ rose >= blame @ fell and rose.any())
-        moved = rose if rise else fell
-        main = np.where(moved, blame, -1).argmax()
-        return moved & (along * along[main] >= _ALONG * along[main] ** 2), rise
+        sides = [((gain > 0) & (now > _MOVED * usual), True), ((gain < 0) & (now * _MOVED < usual), False)]
+        for moved, rise in sorted(sides, key=lambda side: -blame @ side[0]):
+            main = np.where(moved, blame, -1).argmax()
+            end = along * along[main] >= _ALONG * along[main] ** 2
+            growth = (now @ ~end + 1) / (usual @ ~end + 1)
+            expected = usual @ end * (max(growth, 1) if rise else min(growth, 1))
+            more, less = (now @ end, expected) if rise else (expected, now @ end)
+            if moved.any() and more >= _MOVED * less and more**0.5 - less**0.5 >= _BEYOND_CHANCE:
+                return moved & end, rise
+        return None
 
 
-def change_finding(now: Slice, comparison: Comparison, surprise: float) -> Finding:
+def change_finding(now: Slice, comparison: Comparison, surprise: float) -> Finding | None:
+    """None if no traffic can be blamed for the difference between the fits."""
     shift, summary = _Shift.of(now.shapes, now.normal), now.summary
-    cause, rise = shift.cause(_most_changed(comparison))
+    if (found := shift.cause(_most_changed(comparison))) is None:
+        return None
+    cause, rise = found
     present, usual = shift.now.take(cause), shift.usual.take(cause)
     if rise:
         finding = _rise(now.traffic(present.key).on_main_port(), usual, surprise)

@@ -82,9 +82,12 @@ class StructureTest:
         ages = (since - start + HOUR for earlier, start in self.onsets if earlier == subject)
         return any(DAY <= age <= 8 * DAY and age % DAY <= 2 * HOUR for age in ages)
 
-    def follow(self, surprise: float, limit: float, now: int) -> None:
-        """Note whether a change is going on."""
-        if surprise <= limit * (1 if self.since is None else _ONGOING):
+    def needed(self, limit: float) -> float:
+        """The surprise at which a change begins or goes on."""
+        return limit if self.since is None else limit * _ONGOING
+
+    def follow(self, changed: bool, now: int) -> None:
+        if not changed:
             self.since = None
         elif self.since is None or self.since > now:  # a clock that was put right goes back
             self.since = now

@@ -65,18 +65,17 @@ class RecordsView:
         ]
 
     def _test_structure(self, now: Slice, comparison: Comparison) -> Reading:
-        test, start = self.structure, now.summary.start
-        reading = Reading("records", "structure", test.surprise(comparison) if now.warm else None)
-        if reading.surprise is not None:
-            test.follow(reading.surprise, now.limit("structure"), start)
-            if test.since is not None:
-                finding = change_finding(now, comparison, reading.surprise)
-                if test.since == start or not finding.rise or test.is_habit(finding.subject.value, test.since):
-                    finding.severity = "info"
-                reading.findings.append(finding)
+        test, start, limit = self.structure, now.summary.start, now.limit("structure")
+        surprise = test.surprise(comparison)
+        finding = change_finding(now, comparison, surprise) if now.warm and surprise > test.needed(limit) else None
+        test.follow(finding is not None, start)
         if now.learning:
             test.learn(comparison)
-        return reading
+        if finding is None or test.since is None:
+            return Reading("records", "structure", min(surprise, limit) if now.warm else None)
+        if test.since == start or not finding.rise or test.is_habit(finding.subject.value, test.since):
+            finding.severity = "info"
+        return Reading("records", "structure", surprise, [finding])
 
     def _learn(self, now: Slice) -> None:
         start, length, accept_after = now.summary.start, now.summary.length, now.context.config.detection.accept_after

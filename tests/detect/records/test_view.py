@@ -6,6 +6,7 @@ import pytest
 from streamdet import codec
 from streamdet.alerts.silences import Silence
 from streamdet.config import Config, DetectionConfig, RecordsViewConfig
+from streamdet.detect.plan import limits_for
 from streamdet.detect.records import RecordsView
 from streamdet.ingest.records import Records
 from streamdet.pipeline import Pipeline, run_in_process
@@ -137,3 +138,14 @@ def test_a_clock_that_goes_back_does_not_put_off_acceptance():
         summary.start -= 1000 * MINUTE * (minute > TRAINED + 1)
         found.append(bool(findings_of(view.step(summary, settings))))
     assert found == [True] * 8 + [False] * 4
+
+
+def test_the_first_morning_of_a_small_network_is_no_change():
+    """People arrive, so the steady traffic of machines becomes a small share of the whole."""
+    length, evening = 5 * MINUTE, start_of(13 * 60)
+    simulation, view = Simulation(Scenario(flows_per_minute=100, hosts=200, seed=3)), RecordsView()
+    settings = context()
+    settings.limits = limits_for(False, 1.0, length)
+    for start in range(evening, evening + 170 * length, length):
+        summary = summary_of(simulation.between(start, start + length).batches[0].rows, start, length)
+        assert not findings_of(view.step(summary, settings), "structure")
