@@ -98,7 +98,8 @@ def outcome(trials):
     right = np.mean([hit[0][-1].kind in attack.kinds for attack, hit in hits])
     unexplained = np.mean([run.unexplained(truth) for run, truth in trials])
     incidents = np.mean([len(hit) for _, hit in hits])
-    return f"{recall(trials):.2f} | {right:.2f} | {incidents:.2f} | {unexplained:.1f} | {', '.join(sorted(missed)) or 'none'}"
+    names = ", ".join(sorted(missed)) or "none"
+    return f"{recall(trials):.2f} | {right:.2f} | {incidents:.2f} | {unexplained:.1f} | {names}"
 
 
 def main(path, seeds=3):

@@ -116,9 +116,8 @@ def main():
             scale(args, Path(folder))
     print("\n| Command | Time |\n|---|---|")
     for words in ["--help"], *(["detect", name] for name in args.also):
-        print(
-            f"| {' '.join(Path(word).name for word in words)} | {min(cost_of(*STREAMDET, *words).seconds for _ in range(2)):.2f} s |"
-        )
+        seconds = min(cost_of(*STREAMDET, *words).seconds for _ in range(2))
+        print(f"| {' '.join(Path(word).name for word in words)} | {seconds:.2f} s |")
 
 
 if __name__ == "__main__":

@@ -62,6 +62,11 @@ class Incidents:
             messages.append(self._resolve(incident, end, f"{outcome} after {lasted}"))
         return messages
 
+    def silence(self, time: int, event: Event) -> list[Alert]:
+        """Close the incidents of an event that the operator no longer wants to hear of."""
+        same = [incident for incident in self._matching(event, _keys(event)) if incident.view == event.lead.view]
+        return [self._resolve(incident, time, "Silenced") for incident in same]
+
     def resolve_all(self, time: int, reason: str) -> list[Alert]:
         return [self._resolve(incident, time, reason) for incident in list(self.open)]
 
@@ -119,7 +124,9 @@ def _keys(event: Event) -> list[str]:
     lead = event.lead
     if lead.view == "entities":
         # A general finding that came first, before the culprit stood out, is the same incident.
-        return [*lead.keys, *(key for finding in event.findings[1:] for key in _general_keys(finding))]
+        hosts = [party for party in lead.parties if party.type == "host"]
+        earlier = [f"~records {party.value}" for party in (lead.subject, *hosts)]
+        return [*lead.keys, *earlier, *(key for finding in event.findings[1:] for key in _general_keys(finding))]
     return [key for finding in event.findings for key in _general_keys(finding)]
 
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from streamdet.alerts.grouping import group_findings
 from streamdet.alerts.incidents import Incidents
+from streamdet.alerts.message import Alert
 from streamdet.alerts.rules import Rules
-from streamdet.config import Config
+from streamdet.arrays import Floats
+from streamdet.config import Config, DetectionConfig
 from streamdet.detect.entities import EntitiesView
 from streamdet.detect.findings import Context, Finding, Verdict
 from streamdet.detect.gaps import Gaps, gap_alerts
@@ -77,11 +79,7 @@ class Detector:
             row_weights = 1 / summary.sample.chance
         self.next_start, self.slices = start + length, self.slices + 1
 
-        findings = [f for verdict in verdicts.values() for reading in verdict.readings for f in reading.findings]
-        events = [event for event in group_findings(findings, row_weights) if _wanted(event.lead, context)]
-        for event in events:
-            event.significant = [f for f in event.findings if f.surprise > context.limits[f.view, f.test]]
-        alerts = self.incidents.step(stream, start, length, events, config.detection.accept_after)
+        alerts = self._decide(verdicts, row_weights, summary, context)
 
         report = self._report(summary, start, config)
         report.alerts = alerts
@@ -89,6 +87,20 @@ class Detector:
         if isinstance(summary, TrafficSummary):
             report.totals = tuple(summary.totals.sum(axis=0).tolist())
         return report
+
+    def _decide(
+        self, verdicts: dict[str, Verdict], row_weights: Floats, summary: Summary, context: Context
+    ) -> list[Alert]:
+        findings = [f for verdict in verdicts.values() for reading in verdict.readings for f in reading.findings]
+        events, alerts, config = [], [], context.config.detection
+        for event in group_findings(findings, row_weights):
+            lead = event.lead
+            if any(not s.alert and s.covers(lead.kind, [lead.subject, *lead.parties]) for s in context.silences):
+                alerts += self.incidents.silence(summary.start + summary.length, event)
+            elif _large_enough(lead, config):
+                event.significant = [f for f in event.findings if f.surprise > context.limits[f.view, f.test]]
+                events.append(event)
+        return alerts + self.incidents.step(summary.stream, summary.start, summary.length, events, config.accept_after)
 
     def _report(self, summary: Summary, start: int, config: Config) -> SliceReport:
         threshold = threshold_for(config.detection.alert_budget, summary.length)
@@ -105,13 +117,11 @@ class Detector:
         return any(not silence.alert and silence.covers("feed", []) for silence in in_force)
 
 
-def _wanted(lead: Finding, context: Context) -> bool:
-    """Whether an event passes the operator's silences, direction and minimum sizes."""
-    if any(not s.alert and s.covers(lead.kind, [lead.subject, *lead.parties]) for s in context.silences):
-        return False
+def _large_enough(lead: Finding, config: DetectionConfig) -> bool:
+    """Whether it passes the operator's minimum sizes, in the direction that they want."""
     if lead.view == "network" or "known_bad" in lead.evidence:
         return True  # the network view applies them to each of its columns
-    config, observed = context.config.detection, lead.evidence["observed"]
+    observed = lead.evidence["observed"]
     expected = lead.evidence.get("expected", dict.fromkeys(observed, 0))
     larger, smaller = (observed, expected) if lead.rise else (expected, observed)
     return (

@@ -1,11 +1,15 @@
 """Hashes that are the same in every process and release, and grouping by them."""
 
+import secrets
+
 import numpy as np
 
 from streamdet.arrays import U8, U64, Floats, Ints
 from streamdet.jit import jit, jit_inline
 
 REGISTERS = 32
+# Changes no result, and keeps anybody from choosing addresses that pile up in one place of a table.
+_SCATTER = np.uint64(secrets.randbits(64))
 _POWERS_OF_A_HALF = 0.5 ** np.arange(256.0)
 
 
@@ -26,9 +30,13 @@ def hash_pairs(first: U64, second: U64) -> U64:
     return hashes
 
 
-@jit
 def group(keys: U64) -> tuple[Ints, Ints]:
     """Number equal keys alike, in order of appearance. Returns each row's group and each group's first row."""
+    return _group(keys, _SCATTER)
+
+
+@jit
+def _group(keys: U64, scatter: np.uint64) -> tuple[Ints, Ints]:
     bits = 4
     while 1 << bits < len(keys) + len(keys) // 2:
         bits += 1
@@ -36,7 +44,7 @@ def group(keys: U64) -> tuple[Ints, Ints]:
     groups, first, seen = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), np.empty_like(keys)
     count = 0
     for row, key in enumerate(keys):
-        slot = np.int64(key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits))
+        slot = np.int64(mix(scatter, key) >> np.uint64(64 - bits))
         while slots[slot] >= 0 and seen[slots[slot]] != key:
             slot = (slot + 1) & (len(slots) - 1)
         if slots[slot] < 0:

@@ -8,6 +8,7 @@ A cell's key is three words: two of address (for a port: 0, then protocol << 16 
 
 import numpy as np
 
+from streamdet.arrays import U64, Ints
 from streamdet.ingest.records import ROLE_PACKET, ROLE_REPLY, ROLE_REQUEST, ROLE_UNANSWERED
 from streamdet.jit import jit_inline
 from streamdet.network import ACK, ICMP, ICMP6, PSH, SYN, TCP, UDP
@@ -99,7 +100,7 @@ def tag(entity_type: int, direction: int, traffic_class: int) -> np.uint64:
     return np.uint64(entity_type << 8 | direction << 4 | traffic_class)
 
 
-def split_tags(tags: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def split_tags(tags: U64) -> tuple[Ints, Ints, Ints]:
     """Entity type, direction and class."""
     bits = tags.astype(np.int64)
     return bits >> 8, bits >> 4 & 1, bits & 15

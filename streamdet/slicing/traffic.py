@@ -71,7 +71,7 @@ def _classify(
     for i in range(len(proto)):
         kind, port = classify(proto[i], src_port[i], dst_port[i], flags[i], role[i], packets[i], size[i])
         classes[i], ports[i] = kind, port
-        shapes[i] = shape_key(proto[i], np.int64(port), kind, flags[i], packets[i], size[i], duration[i])
+        shapes[i] = shape_key(proto[i], int(port), kind, flags[i], packets[i], size[i], duration[i])
     return classes, ports, shapes
 
 

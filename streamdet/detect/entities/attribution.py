@@ -77,7 +77,7 @@ def trace(flags: Sequence[Flag], traffic: IndexedTraffic, cell_count: int) -> It
         claimed |= culprit.reach
         left[index], found = False, found + 1
         explained = left & (np.bincount(owners, amounts * claimed[records], len(flags)) > _EXPLAINED * totals)
-        culprit.flags += [flags[i] for i in np.flatnonzero(explained)]
+        culprit.flags += [flags[i] for i in np.flatnonzero(explained).tolist()]
         left &= ~explained
         yield culprit
 

@@ -5,12 +5,14 @@ hour on earlier days. Slices are learned `LAG` slices late, so an attack that ta
 not raised the ceiling by then.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdet.arrays import U8, U64, Floats, Ints, Mask
+from streamdet.arrays import U8, U64, Floats, Ints
 from streamdet.detect.entities.measures import (
     BURST,
     FLOORS,
@@ -19,7 +21,6 @@ from streamdet.detect.entities.measures import (
     PEERS,
     SHORTFALL,
     SPANS,
-    SUSTAINED,
     TREND,
 )
 from streamdet.jit import jit
@@ -43,31 +44,31 @@ _PEAK_LEVELS = np.concatenate([[0], 2.0 ** (np.arange(1, 256) / _CODES_PER_OCTAV
 _DAILY_GROWTH = 8  # so a flagged job that recurs each day is accepted within days, and one attack is not
 
 
-def _column(*shape: int, dtype: type = np.float32) -> np.ndarray:
-    return field(default_factory=lambda: np.zeros((0, *shape), dtype))  # type: ignore[no-any-return]
+def _column(*shape: int, dtype: type = np.float32) -> Callable[[], NDArray[Any]]:
+    return lambda: np.zeros((0, *shape), dtype)
 
 
 @dataclass
 class Baselines:
-    id: U64 = _column(dtype=np.uint64)  # a free row holds its own index
-    key: U64 = _column(3, dtype=np.uint64)
-    recent: Singles = _column(_RING, _WIDTH)
-    trend: Singles = _column(2, _WIDTH)  # of square roots: up to now, and as learned
-    ceiling: Singles = _column(_SPANS, _WIDTH, 2)  # the highest and second-highest level
-    mean: Singles = _column(_WIDTH)
-    hour_peak: Singles = _column(_WIDTH)
-    daily_peaks: U8 = _column(24, _WIDTH, dtype=np.uint8)
-    idle: Ints = _column(dtype=np.int64)  # slices
-    streak: Ints = _column(dtype=np.int64)  # learned slices in a row with traffic
-    excused: Singles = _column()  # how far beyond its peers it has been accepted to be
-    tainted: Ints = _column(dtype=np.int64)  # slices that must still not be learned
-    flagged_for: Ints = _column(dtype=np.int64)  # slices since its present anomaly began, or 0
+    id: U64 = field(default_factory=_column(dtype=np.uint64))  # a free row holds its own index
+    key: U64 = field(default_factory=_column(3, dtype=np.uint64))
+    recent: Singles = field(default_factory=_column(_RING, _WIDTH))
+    trend: Singles = field(default_factory=_column(2, _WIDTH))  # of square roots: up to now, and as learned
+    ceiling: Singles = field(default_factory=_column(_SPANS, _WIDTH, 2))  # the highest and second-highest level
+    mean: Singles = field(default_factory=_column(_WIDTH))
+    hour_peak: Singles = field(default_factory=_column(_WIDTH))
+    daily_peaks: U8 = field(default_factory=_column(24, _WIDTH, dtype=np.uint8))
+    idle: Ints = field(default_factory=_column(dtype=np.int64))  # slices
+    streak: Ints = field(default_factory=_column(dtype=np.int64))  # learned slices in a row with traffic
+    excused: Singles = field(default_factory=_column())  # how far beyond its peers it has been accepted to be
+    tainted: Ints = field(default_factory=_column(dtype=np.int64))  # slices that must still not be learned
+    flagged_for: Ints = field(default_factory=_column(dtype=np.int64))  # slices since its present anomaly began, or 0
 
     def rows_for(self, cells: Cells, values: Floats, capacity: int) -> Ints:
         """Each cell's row, or -1. Cells that are large enough to matter are given one."""
         rows = locate(self.id, cells.id)
         size = _sizes(values)
-        new = np.flatnonzero((rows < 0) & (size >= 0.5))
+        new = np.flatnonzero((rows < 0) & (size >= 0.9))
         if len(new):
             free = self._free_rows(size[new], rows[rows >= 0], capacity)
             new = new[np.argsort(-size[new], kind="stable")[: len(free)]]

@@ -121,8 +121,8 @@ class Describer:
         strongest = max(flags, key=lambda flag: flag.surprise)
         return {
             "traffic_class": keys.CLASSES[flags[0].traffic_class],
-            "observed": rates(*volume, length),
-            "expected": rates(*usual, length),
+            "observed": rates(volume[0], volume[1], volume[2], length),
+            "expected": rates(usual[0], usual[1], usual[2], length),
             "share_of_traffic": rounded(min(1, float((np.abs(volume - usual) / np.maximum(totals, 1e3)).max()))),
             "trigger": {
                 "entity": self._subject(strongest).value,

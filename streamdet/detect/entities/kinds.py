@@ -51,12 +51,18 @@ class Pattern:
         _, packets_back, bytes_back = traffic.volume[back].sum(axis=0)
         flags = records.flags[core]
         return cls(
-            int(traffic.classes[record]),
-            int(records.proto[record]),
-            int(traffic.sample.service_port[record]) if SERVICE in culprit.fixed else 0,
-            set(culprit.fixed),
-            *(traffic.distinct(facet, core) for facet in (SOURCE, DESTINATION, SERVICE)),
-            *(float(traffic.occurrences[core].sum()), packets, size, packets_back, bytes_back),
+            traffic_class=int(traffic.classes[record]),
+            proto=int(records.proto[record]),
+            port=int(traffic.sample.service_port[record]) if SERVICE in culprit.fixed else 0,
+            fixed=set(culprit.fixed),
+            sources=traffic.distinct(SOURCE, core),
+            destinations=traffic.distinct(DESTINATION, core),
+            services=traffic.distinct(SERVICE, core),
+            flows=float(traffic.occurrences[core].sum()),
+            packets=packets,
+            bytes=size,
+            packets_back=packets_back,
+            bytes_back=bytes_back,
             syn=bool(np.mean((flags & SYN > 0) | (flags == 0)) > 0.5),
         )
 

@@ -47,7 +47,7 @@ _PRIOR_WIDTHS = _prior_widths()
 
 def sorts_of(row_keys: U64, at_home: Mask) -> Ints:
     entity_types, directions, classes = keys.split_tags(row_keys[:, 2])
-    return ((entity_types * 2 + at_home) * 2 + directions) * len(keys.CLASSES) + classes
+    return np.asarray(((entity_types * 2 + at_home) * 2 + directions) * len(keys.CLASSES) + classes)
 
 
 def rarity_among_peers(traffic_class: int, ratio: float) -> float:
@@ -148,7 +148,15 @@ def _rarity(rows: Ints, ratios: Floats, tails: Floats, log_slices: float) -> Flo
 
 @jit
 def _record(
-    sizes: Floats, cells: U32, ticks: U32, stale: Mask, rows: Ints, ratios: Floats, ids: U32, anomalous: Mask, tick: int
+    sizes: NDArray[np.float32],
+    cells: U32,
+    ticks: U32,
+    stale: Mask,
+    rows: Ints,
+    ratios: Floats,
+    ids: U32,
+    anomalous: Mask,
+    tick: int,
 ) -> None:
     for i, row in enumerate(rows):
         for column in range(_COLUMNS):

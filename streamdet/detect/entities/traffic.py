@@ -97,7 +97,7 @@ class IndexedTraffic:
     def between_same_hosts(self, rows: Ints) -> Mask:
         chosen = np.zeros(len(self.pairs), np.bool_)
         chosen[self.pairs[rows]] = True
-        return chosen[self.pairs]
+        return chosen.take(self.pairs)
 
     def subject(self, facet: int, record: int) -> Subject:
         if facet == SERVICE:
