@@ -50,7 +50,7 @@ class Outcome:
     def accept(self, format_name: str, count: int) -> None:
         _count(self.tally.accepted, format_name, count)
 
-    def ignore(self, reason: str, count: int = 1) -> None:
+    def ignore(self, reason: str, count: int | np.integer) -> None:
         _count(self.tally.ignored, reason, count)
 
     def skip(self, reason: str, position: int, detail: str) -> None:
@@ -87,6 +87,6 @@ def excerpt(text: str) -> str:
     return repr(text if len(text) <= 60 else f"{text[:60]}...")
 
 
-def _count(counts: dict[str, int], name: str, count: int) -> None:
+def _count(counts: dict[str, int], name: str, count: int | np.integer) -> None:
     if count:
         counts[name] = counts.get(name, 0) + int(count)

@@ -19,6 +19,7 @@ TIME_NAMES = ("time", "timestamp", "datetime", "date_time", "time_stamp", "ts", 
 MISSING_CELLS = frozenset(("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"))
 
 _SAMPLE_LINES = 200
+_TITLE_ROWS = 50
 _LINES_IN_A_CELL = 20
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{2})*(?:[,'\u2019\s]\d{3})+(?:\.\d*)?"),
@@ -138,18 +139,34 @@ def find_layout(lines: Sequence[str], decimal_mark: str | None = None) -> Layout
     lines = lines[:_SAMPLE_LINES]
     delimiter, width = _find_delimiter(lines)
     rows = list(split_rows(lines, delimiter))
-    for (index, cells), (next_index, below) in zip(rows, [*rows[1:], (0, [])], strict=False):
-        filled = [cell.strip() for cell in cells if cell.strip()]
-        numeric = any(map(_is_number, filled))
-        if len(cells) < width - 1 or (not all(map(_is_number, filled)) and _is_title(filled, rows, width)):
-            continue
-        named = not numeric or any(_is_word(a) and _starts_with_digit(b) for a, b in zip(cells, below, strict=False))
-        if named and not below:
-            return None
-        first = next_index if named else index
-        mark = decimal_mark or find_decimal_mark([row for at, row in rows if at >= first], delimiter)
-        return Layout(delimiter, mark, tuple(cell.strip() for cell in cells) if named else None, first)
-    return None
+    start = _find_start([cells for _, cells in rows], width)
+    if start is None:
+        return None
+    cells, below = rows[start][1], rows[start + 1][1] if start + 1 < len(rows) else []
+    over_numbers = any(_is_word(a) and _starts_with_digit(b) for a, b in zip(cells, below, strict=False))
+    named = over_numbers or not any(map(_is_number, cells))
+    if not (data := rows[start + named :]):
+        return None
+    mark = decimal_mark or find_decimal_mark([row for _, row in data], delimiter)
+    return Layout(delimiter, mark, tuple(cell.strip() for cell in cells) if named else None, data[0][0])
+
+
+def _find_start(rows: list[list[str]], width: int) -> int | None:
+    """The header, or else the first row of data. A spreadsheet pads a title with empty cells."""
+    fullest = max((sum(bool(cell.strip()) for cell in cells[:width]) for cells in rows[:_TITLE_ROWS]), default=0)
+    full = []
+    for index, cells in enumerate(rows[:_TITLE_ROWS]):
+        filled = [cell for cell in cells if cell.strip()]
+        sparse = _is_word(filled[0]) and 2 * len(filled) <= fullest + (len(filled) == 1 < fullest)
+        if len(cells) >= width - 1 and not sparse:
+            full.append(index)
+    return next((index for index in full if _is_header_with_time(rows[index])), full[0] if full else None)
+
+
+def _is_header_with_time(cells: list[str]) -> bool:
+    """Unlike a line of a title such as `Date, 2024-03-14`."""
+    words = all(_is_word(cell) or cell.strip().isdigit() or not cell.strip() for cell in cells)
+    return words and any(column_key(cell) in TIME_NAMES for cell in cells)
 
 
 def _find_delimiter(lines: Sequence[str]) -> tuple[str, int]:
@@ -161,14 +178,6 @@ def _find_delimiter(lines: Sequence[str]) -> tuple[str, int]:
         if width > 1 and count > 1.5 * best[0] and (delimiter != " " or not best[0]):
             best = (count, delimiter, width)
     return best[1:]
-
-
-def _is_title(filled: list[str], rows: list[tuple[int, list[str]]], width: int) -> bool:
-    """A spreadsheet pads a title with empty cells, so it is told by how few are filled."""
-    if len(filled) > 1 and column_key(filled[0]) in TIME_NAMES and not _starts_with_digit(filled[1]):
-        return False
-    fullest = max(sum(bool(cell.strip()) for cell in cells[:width]) for _, cells in rows[:20])
-    return _is_word(filled[0]) and 2 * len(filled) <= fullest + (len(filled) == 1 < fullest)
 
 
 def is_address(cell: str) -> bool:

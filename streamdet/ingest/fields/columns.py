@@ -87,7 +87,8 @@ class CellReader:
         values.read_times(buffer.data, spans, unit, ord(self._mark or "."), times, local)
         if self._zone != "UTC":
             times[local] = local_to_utc(times[local], self._zone)
-        if self._dates and not unit and (odd := np.flatnonzero(times < MISSING)).size:
+        if self._dates and not unit:
+            odd = np.flatnonzero(times < MISSING)
             times[odd] = self._dates.read([buffer.text_at(span) for span in spans[odd].tolist()], len(spans))
         return times
 

@@ -34,13 +34,15 @@ class DateReader:
     def __init__(self, config: InputConfig) -> None:
         self._zone = config.timezone
         self._order: str | None = config.date_order
+        self._other_rows = 0  # how many more rows had their time in another form
 
     def read(self, cells: Sequence[str], rows: int) -> Ints:
         """Nanoseconds, or a negative code. The cells may be only some of the table's `rows`."""
         dates = [date for date in map(_YEAR_LAST.match, cells) if date]
         self._order = self._order or _find_order(dates)
         unclear = [] if self._order else [date[0].strip() for date in dates if _reads_two_ways(date)]
-        if unclear and 2 * len(dates) > rows:  # a few such dates among others are only bad records
+        self._other_rows += rows - 2 * len(dates)
+        if unclear and self._other_rows < 0:  # a few such dates among others are only bad records
             raise UserError(
                 f"the date {unclear[0]} can be read two ways; "
                 'set `date_order` in [input] to "day-first" or "month-first"'

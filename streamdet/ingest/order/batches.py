@@ -1,6 +1,6 @@
 """Sorting, joining and cutting batches, of records and of windows alike."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +28,7 @@ def take(batch: Batch, index: Ints | slice) -> Batch:
 
 def merge(keyed: Iterable[tuple[Batch, Ints]]) -> list[Batch]:
     """The rows of each stream in the order of their keys: one batch, or one for each run of the same counters."""
-    streams: dict[Hashable, list[tuple[Batch, Ints]]] = {}
+    streams: dict[tuple[str, type], list[tuple[Batch, Ints]]] = {}
     for batch, keys in keyed:
         streams.setdefault((batch.stream, type(batch.rows)), []).append((batch, keys))
     return [batch for parts in streams.values() for batch in _merge_stream(parts)]

@@ -1,6 +1,6 @@
 """Reads one file, or standard input, a chunk at a time and in its own order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +25,13 @@ from streamdet.ingest.sources import Source
 from streamdet.ingest.tables import refuse_other_than_text, whole_lines_end
 
 _BINARY: tuple[Encoding, ...] = ("pcap", "pcapng", "protobuf")
+_READERS: dict[Encoding, Callable[[Context], Reader]] = {
+    "pcap": PcapReader,
+    "pcapng": PcapngReader,
+    "protobuf": ProtobufReader,
+    "json": JsonReader,
+    "flow table": FlowTableReader,
+}
 _ENOUGH_TO_JUDGE = 50_000  # records, after which a mostly unreadable input is refused without reading on
 
 
@@ -125,9 +132,7 @@ def _reader(encoding: Encoding, head: bytes, context: Context) -> Reader:
         layout = layout or context.recogniser.count_layout(head_lines(head))
         assert layout, "it was recognised by this layout"
         return CountTableReader(context, layout)
-    readers = {"pcap": PcapReader, "pcapng": PcapngReader, "protobuf": ProtobufReader, "json": JsonReader}
-    reader: Reader = readers.get(encoding, FlowTableReader)(context)
-    return reader
+    return _READERS[encoding](context)
 
 
 def _unreadable(name: str, head: bytes, format_name: str | None) -> UnreadableFileError:

@@ -158,7 +158,7 @@ def _add_windows(
     columns: Columns, rows: Ints, names: tuple[str, ...], values: Floats, streams: Streams, outcome: Outcome
 ) -> None:
     """`values` has a line for each of `rows`."""
-    kept = ~np.isnan(values).all(axis=1)
+    kept = np.count_nonzero(~np.isnan(values), axis=1) > 0
     outcome.ignore(EMPTY, np.count_nonzero(~kept))
     for code, wrong in ((NEGATIVE, values < 0), (TOO_LARGE, values > MAX_COUNT)):
         for index in np.flatnonzero(kept & wrong.any(axis=1)).tolist():

@@ -49,7 +49,7 @@ class FlowTableReader:
         recogniser = self._context.recogniser
         for line in _LINE.finditer(buffer.raw, at, end):
             text = line[0].decode("utf-8", "replace")
-            if header := recogniser.header(text):
+            if header := self._read_header(text):
                 self._header, self._bare = header, False
                 return line.end()
             if header := recogniser.bare_row(text):
@@ -58,6 +58,11 @@ class FlowTableReader:
             if not self._in_file and not _REMARK.match(text):  # in a file, it is a title
                 outcome.skip(UNRECOGNISED, line.start(), "neither JSON, goflow2 protobuf nor a known row of text")
         return end
+
+    def _read_header(self, line: str) -> Header | None:
+        """On a topic, the header of some other Zeek log must not shut out the rows that follow."""
+        header = self._context.recogniser.header(line)
+        return header if header and (header.format or self._in_file) else None
 
     def _pass_other_log(self, buffer: Buffer, at: int, end: int, outcome: Outcome) -> int:
         if header := _ZEEK_HEADER.search(buffer.raw, at, end):
@@ -85,7 +90,7 @@ class FlowTableReader:
         recogniser = self._context.recogniser
         for row in np.flatnonzero(status).tolist():
             text = _line_at(cells, row)
-            header = recogniser.header(text) if status[row] == WORDS else None
+            header = self._read_header(text) if status[row] == WORDS else None
             layout = header or (recogniser.bare_row(text) if self._bare else None)
             if layout and layout != self._header:
                 self._header, self._bare = layout, header is None

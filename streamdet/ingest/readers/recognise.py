@@ -20,7 +20,7 @@ PCAP_MAGICS = (b"\xa1\xb2\xc3\xd4", b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\x3c\x4d", b"
 PCAPNG_MAGIC = b"\x0a\x0d\x0d\x0a"
 
 _HEAD_LINES = 200
-_PROTOBUF = re.compile(rb"(?:[\x08-\x7f]|[\x80-\xff][\x01-\x7f])\x08[\x01-\x04][\x10\x18\x20\x28]")
+_PROTOBUF = re.compile(rb"(?:[\x08-\x7f]|[\x80-\xff][\x01-\x7f])\x08[\x01-\x04]")
 _JSON = re.compile(r'[\s\[]*\{\s*(?:"|$)')
 _STARTS_WITH_DIGIT = re.compile(r'[\s"]*\d')
 

@@ -97,7 +97,7 @@ def _cell_end(data: U8, words: U64, at: int, delimiter: int) -> int:
             at += 8
             continue
         lowest = (stops & (~stops + np.uint64(1))) >> np.uint64(7)
-        at += np.int64(lowest * _BYTE_NUMBERS >> np.uint64(56))
+        at += np.int64(lowest * _BYTE_NUMBERS >> np.uint64(56))  # type: ignore[assignment]
         if data[np.uint64(at)] == delimiter or _ends_line(data[np.uint64(at)]):
             return at
         at += 1

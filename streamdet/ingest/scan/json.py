@@ -34,7 +34,7 @@ class JsonScanner:
     def __init__(self, names: Iterable[str], wrappers: Iterable[str]) -> None:
         self._names = sorted(set(names))
         self._hashes = np.zeros(1 << _TABLE_BITS, np.uint64)
-        self._slots = np.full(1 << _TABLE_BITS, -1, np.int16)
+        self._slots = np.full(1 << _TABLE_BITS, -1)
         if sum(2 ** name.count(".") for name in self._names) > len(self._hashes) // 6:
             raise UserError("[input.mapping] names too many nested fields")
         for prefix in ([], *([wrapper] for wrapper in wrappers)):
@@ -239,7 +239,7 @@ def _string_end(data: U8, words: U64, at: int, key: np.uint64) -> tuple[int, np.
         if not stops:
             at += 8
             continue
-        at += np.int64(lowest * _BYTE_NUMBERS >> np.uint64(56))
+        at += np.int64(lowest * _BYTE_NUMBERS >> np.uint64(56))  # type: ignore[assignment]
         if data[np.uint64(at)] != _BACKSLASH:
             return at, key
         if data[at + 1] == _U:

@@ -19,7 +19,7 @@ def _varint(data: U8, at: int) -> tuple[int, int]:
     """The value, or a code, and the position after it. The zero byte that follows a message ends it at the latest."""
     value = 0
     for shift in range(0, 63, 7):
-        byte = np.int64(data[np.uint64(at)])
+        byte = data[np.uint64(at)]
         at += 1
         value |= (byte & 127) << shift
         if byte < 128:
