@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamdet.arrays import U32, U64, Floats, Ints, Mask
 from streamdet.detect.entities.baselines import LAG
-from streamdet.detect.entities.measures import BYTES, MEASURES, PACKETS, PEERS, SHORTFALL, SPANS, SUSTAINED, VARIETY
+from streamdet.detect.entities.measures import BYTES, FLOWS, MEASURES, PACKETS, PEERS, SHORTFALL, SPANS, SUSTAINED, VARIETY
 from streamdet.jit import jit, jit_inline
 from streamdet.slicing import keys
 
@@ -36,7 +36,8 @@ def _prior_widths() -> Floats:
     widths[keys.UDP_UNANSWERED, :, VARIETY] = 2.0
     widths[[keys.ANY_ICMP, keys.TCP_LOGIN, keys.TCP_UPLOAD]] = 0.7
     widths[:, :, [PACKETS, BYTES]] *= 1.5
-    widths[[keys.TCP_LOGIN, keys.TCP_UPLOAD], :, PACKETS : BYTES + 1] = 2.7
+    widths[[keys.TCP_LOGIN, keys.TCP_UPLOAD], :, PACKETS : BYTES + 1] = 3.3  # one upload can be of any size
+    widths[keys.ANY_ICMP, :, FLOWS] = 1.1  # a running ping
     widths[:, :, SHORTFALL] = 1.0
     widths *= np.array([4.0, 1.0, 0.6])[:, None]
     return np.tile(widths.reshape(-1, _COLUMNS), (_SORTS // len(keys.CLASSES), 1))
