@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from streamdet.alerts.message import Subject
 from streamdet.ingest.records import Records
-from streamdet.network import flag_names, protocol_name, unpack_address
+from streamdet.network import ICMP, ICMP6, SCTP, TCP, UDP, flag_names, protocol_name, unpack_address
 from streamdet.times import SECOND, rfc3339
+
+FILTER_PROTOCOLS = {TCP: "tcp", UDP: "udp", ICMP: "icmp", ICMP6: "icmp6", SCTP: "sctp"}
 
 
 def rounded(value: float) -> float:
@@ -47,3 +50,11 @@ def example_record(records: Records, row: int) -> dict[str, Any]:
         "packets": int(records.packets[row]),
         "bytes": int(records.bytes[row]),
     }
+
+
+def subject_filter(subject: Subject) -> str:
+    """A capture filter for all of a subject's traffic."""
+    if subject.type != "port":
+        return f"{'host' if subject.type == 'host' else 'net'} {subject.value}"
+    protocol, _, port = subject.value.partition("/")
+    return f"{protocol} port {port}" if port and protocol in FILTER_PROTOCOLS.values() else ""

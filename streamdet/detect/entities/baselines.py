@@ -87,9 +87,9 @@ class Baselines:
         state = self.key, self.recent, self.trend, self.ceiling, self.mean, self.daily_peaks, self.idle, self.streak
         return _observe(*state, current, values, tick, hour, scale)
 
-    def learn(self, tick: int) -> None:
+    def learn(self, tick: int, hour: int) -> None:
         state = self.recent, self.trend, self.ceiling, self.mean, self.hour_peak, self.idle, self.streak
-        _learn(*state, self.tainted, tick)
+        _learn(*state, self.tainted, self.daily_peaks, tick, hour)
 
     def withhold(self, rows: Ints) -> None:
         """Learn neither this slice of these rows nor those that led up to it."""
@@ -218,7 +218,9 @@ def _learn(
     idle: Ints,
     streak: Ints,
     tainted: Ints,
+    daily_peaks: U8,
     tick: int,
+    hour: int,
 ) -> None:
     then, before, earlier = (tick - LAG) % _RING, (tick - LAG - 1) % _RING, (tick - LAG - 2) % _RING
     rate = max(_MEAN_RATE, 1 / max(tick - LAG + 1, 1))
@@ -234,6 +236,10 @@ def _learn(
         for m in range(_WIDTH):
             value = recent[row, then, m]
             mean[row, m] += rate * (value - mean[row, m])
+            if value > _DAILY_GROWTH * (ceiling[row, BURST, m, 0] + FLOORS[m]):
+                daily = max(daily_peaks[row, hour - 1, m], daily_peaks[row, hour, m], daily_peaks[row, hour - 23, m])
+                if value < _DAILY_GROWTH * _PEAK_LEVELS[daily]:
+                    continue  # a scheduled job is normal at its hour, not at all hours
             trend[row, 1, m] += _TREND_RATE * (np.sqrt(value) - trend[row, 1, m])
             levels = (
                 value,

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamdet.alerts.describe import example_record
-from streamdet.alerts.message import Subject
+from streamdet.alerts.describe import FILTER_PROTOCOLS, example_record, subject_filter
 from streamdet.detect.entities.attribution import Culprit
 from streamdet.detect.entities.traffic import (
     DESTINATION,
@@ -16,12 +15,11 @@ from streamdet.detect.entities.traffic import (
     SOURCE_PREFIX,
     IndexedTraffic,
 )
-from streamdet.network import ICMP, ICMP6, SCTP, SYN, TCP, UDP, within
+from streamdet.network import SYN, TCP, within
 from streamdet.slicing import keys
 
 _TOP = 5
 _EXAMPLES = 3
-_FILTER_PROTOCOLS = {TCP: "tcp", UDP: "udp", ICMP: "icmp", ICMP6: "icmp6", SCTP: "sctp"}
 
 
 def traffic_evidence(culprit: Culprit, traffic: IndexedTraffic, subject_facet: int) -> dict[str, Any]:
@@ -51,14 +49,6 @@ def direction(culprit: Culprit, traffic: IndexedTraffic, subject_facet: int, own
     return ("internal" if received else "outbound") if sent else ("inbound" if received else "transit")
 
 
-def subject_filter(subject: Subject) -> str:
-    """A filter for all of a subject's traffic."""
-    if subject.type != "port":
-        return f"{'host' if subject.type == 'host' else 'net'} {subject.value}"
-    protocol, _, port = subject.value.partition("/")
-    return f"{protocol} port {port}" if port and protocol in _FILTER_PROTOCOLS.values() else ""
-
-
 def _capture_filter(culprit: Culprit, traffic: IndexedTraffic) -> str:
     """In the syntax of tcpdump and Wireshark's capture filters."""
     records, record, terms = traffic.sample.records, int(culprit.core[0]), []
@@ -68,7 +58,7 @@ def _capture_filter(culprit: Culprit, traffic: IndexedTraffic) -> str:
     proto, port = int(records.proto[record]), int(traffic.sample.service_port[record])
     if proto and (records.proto[culprit.core] == proto).all():
         side = "src" if keys.FROM_SERVICE[traffic.classes[record]] else "dst"
-        protocol = _FILTER_PROTOCOLS.get(proto, f"proto {proto}")
+        protocol = FILTER_PROTOCOLS.get(proto, f"proto {proto}")
         terms.append(f"{protocol} {side} port {port}" if port and SERVICE in culprit.fixed else protocol)
     ipv4 = not records.src[culprit.core, 0].any()  # libpcap cannot index into TCP over IPv6
     if proto == TCP and ipv4 and (records.flags[culprit.core] == SYN).all():

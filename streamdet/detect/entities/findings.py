@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamdet.alerts.describe import rates, rounded
+from streamdet.alerts.describe import rates, rounded, subject_filter
 from streamdet.alerts.message import Subject
 from streamdet.arrays import Floats
 from streamdet.config import DetectionConfig
@@ -76,7 +76,7 @@ class Describer:
             "outage",
             subject,
             f"{subject.value} has stopped answering{where}: it sends {observed}; {expected} is usual",
-            {"direction": "outbound"} | details | {"capture_filter": evidence.subject_filter(subject)},
+            {"direction": "outbound"} | details | {"capture_filter": subject_filter(subject)},
             rise=False,
             keys=[f"outage {key}" for key in self._keys(flags)],
             parties=ports,
@@ -109,7 +109,7 @@ class Describer:
             f"{subject.value} {verb} {sentences.rate(details['observed'], unit)} of {sort} traffic; {usual}",
             {"direction": "outbound" if verb == "sends" else "inbound"}
             | details
-            | {"capture_filter": evidence.subject_filter(subject)},
+            | {"capture_filter": subject_filter(subject)},
             severity="info",
             keys=self._keys(flags),
         )

@@ -12,7 +12,17 @@ from numpy.typing import NDArray
 
 from streamdet.arrays import U32, U64, Floats, Ints, Mask
 from streamdet.detect.entities.baselines import LAG
-from streamdet.detect.entities.measures import BYTES, FLOWS, MEASURES, PACKETS, PEERS, SHORTFALL, SPANS, SUSTAINED, VARIETY
+from streamdet.detect.entities.measures import (
+    BYTES,
+    FLOWS,
+    MEASURES,
+    PACKETS,
+    PEERS,
+    SHORTFALL,
+    SPANS,
+    SUSTAINED,
+    VARIETY,
+)
 from streamdet.jit import jit, jit_inline
 from streamdet.slicing import keys
 

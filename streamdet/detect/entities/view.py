@@ -73,7 +73,7 @@ class EntitiesView:
             baselines.count_flagged(np.array([flag.row for flag in flags], np.int64))
         if context.learn and not context.partial:
             baselines.withhold(rows_not_to_learn(baselines.key, context.silences))
-            baselines.learn(self.tick)
+            baselines.learn(self.tick, self.hour)
             self.home.learn(summary.cells, self.tick)
             self.usual_flows += max(0.05, 1 / (self.tick + 1)) * (flows - self.usual_flows)
             if self.tick >= _SETTLING:

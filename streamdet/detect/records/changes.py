@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from streamdet.alerts.describe import quantity, rounded
+from streamdet.alerts.describe import quantity, rounded, subject_filter
 from streamdet.alerts.message import Subject
 from streamdet.arrays import U64, Floats, Ints, Mask
-from streamdet.detect.entities.evidence import subject_filter
 from streamdet.detect.findings import Finding, Fit
 from streamdet.detect.records.normal import Normal
 from streamdet.detect.records.present import Slice

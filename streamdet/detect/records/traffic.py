@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamdet.alerts.describe import example_record, rates
+from streamdet.alerts.describe import example_record, rates, subject_filter
 from streamdet.alerts.message import Subject
 from streamdet.arrays import U64, Floats, Ints, Mask
 from streamdet.detect.coordinates import Coordinates
-from streamdet.detect.entities.evidence import subject_filter
 from streamdet.detect.findings import Finding
 from streamdet.detect.records.space import look_up
 from streamdet.detect.regions import Region, region_evidence
