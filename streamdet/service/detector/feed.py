@@ -119,7 +119,9 @@ class Feed:
             silence = _rounded(self.uptime - topic.pulse.last)
             yield Problem("silent_topic", Subject("stream", name), f"Topic {name} has had no message for {silence}")
 
-    def _check_lag(self, name: str, ends: dict[str, int], applied: Mapping[str, int], timeout: int) -> Iterator[Problem]:
+    def _check_lag(
+        self, name: str, ends: dict[str, int], applied: Mapping[str, int], timeout: int
+    ) -> Iterator[Problem]:
         """Notes where the topic ends, and times how long it takes to get there."""
         topic = self.topics[name]
         waited = self.uptime - topic.lag_since

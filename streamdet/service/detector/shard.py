@@ -112,7 +112,7 @@ class Shard:
             known.end, known.listed = max(known.end, end), max(known.listed, cut.time)
             # An idle partition that has new messages holds slices open again at once, long before its own cut comes.
             if known.end > known.offset:
-                pipeline.state.sources.by_name[source].idle = False
+                pipeline.wake(source)
         if part.traffic and part.traffic[0].length != self._config.slicing.traffic_slice:
             log.error("dropping summaries of %s that a worker with another `slicing.slice` made", part.source)
             pipeline.dropped.add(Tally(skipped={OTHER_SLICE_LENGTH: sum(part.tally.accepted.values())}))

@@ -32,7 +32,7 @@ class Cluster:
             async with connection.consumer(request_timeout_ms=15_000) as offsets:
                 yield cls(admin, offsets)
         finally:
-            await close_soon(admin.close())
+            await close_soon(admin, admin.close())
 
     async def partitions(self, topics: Collection[str]) -> list[TopicPartition]:
         """Of those topics that exist and may be seen. Asking never creates one."""

@@ -5,18 +5,19 @@ import logging
 import os
 import socket
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Iterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.conn import create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
-from streamdet.alerts.sinks.endpoint import read_secret
 from streamdet.config.http import split_address
 from streamdet.config.kafka import KafkaConfig
+from streamdet.config.secret_files import read_secret
 from streamdet.errors import UserError
+from streamdet.service.kafka.internals import cut_off
 
 PASSING_TROUBLE = (errors.KafkaError, ConnectionError, TimeoutError)  # worth another try, unless `refusal` knows it
 
@@ -50,8 +51,7 @@ class Connection:
             await producer.start()
             yield producer
         finally:
-            await close_soon(producer.stop())
-            await producer.client.close()  # or unsent messages would be retried for ever
+            await close_soon(producer, producer.stop())
 
     @asynccontextmanager
     async def consumer(self, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
@@ -66,7 +66,7 @@ class Connection:
             await consumer.start()
             yield consumer
         finally:
-            await close_soon(consumer.stop())
+            await close_soon(consumer, consumer.stop())
 
     async def check(self) -> None:
         """Log in to one broker. The clients themselves only ever say "unable to bootstrap"."""
@@ -130,7 +130,7 @@ def refusal(error: BaseException) -> UserError | None:
         case errors.GroupAuthorizationFailedError():
             return UserError(f"Kafka denies access to the group {detail}; docs/operations.md lists the permissions")
         case errors.ClusterAuthorizationFailedError():
-            return UserError("Kafka denies idempotent writes; docs/operations.md lists the permissions")
+            return UserError("Kafka denies this user writing to any topic; docs/operations.md lists the permissions")
         case errors.InvalidSessionTimeoutError():
             return UserError("`kafka.session_timeout` is outside the range that the brokers allow")
         case errors.MessageSizeTooLargeError():
@@ -143,13 +143,17 @@ def pauses() -> Iterator[float]:
     pause = 0.5
     while True:
         yield pause
-        pause = min(2 * pause, 15)
+        pause = min(2 * pause, 8)
 
 
-async def close_soon(closing: Awaitable[None]) -> None:
+async def close_soon(client: object, closing: Coroutine[Any, Any, None]) -> None:
     """A polite goodbye needs the broker, which may be gone."""
-    with suppress(*PASSING_TROUBLE):
-        await asyncio.wait_for(closing, _CLOSING_SECONDS)
+    goodbye = asyncio.create_task(closing)
+    try:
+        await asyncio.wait([goodbye], timeout=_CLOSING_SECONDS)
+    finally:
+        goodbye.cancel()
+        cut_off(client)
 
 
 def _tls_context(config: KafkaConfig) -> ssl.SSLContext:

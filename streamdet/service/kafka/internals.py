@@ -1,5 +1,6 @@
 """Everything that reaches into aiokafka's private parts. Its version is pinned, and the Kafka tests cover each hook."""
 
+import asyncio
 from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,6 +27,23 @@ class Fetch:
 
 def client_of(consumer: AIOKafkaConsumer) -> AIOKafkaClient:
     return consumer._client
+
+
+def cut_off(client: Any) -> None:
+    """End a consumer's, producer's or admin's tasks and connections. One left half-closed would stay in its group."""
+    network = getattr(client, "_client", None) or client.client
+    network._get_conn = _no_connection
+    parts = (getattr(client, name, None) for name in ("_coordinator", "_fetcher", "_sender"))
+    for part in network, *filter(None, parts):
+        for value in vars(part).values():
+            if isinstance(value, asyncio.Task):
+                value.cancel()
+    for connection in list(network._conns.values()):
+        connection.close()
+
+
+async def _no_connection(*_: Any, **__: Any) -> None:
+    raise asyncio.CancelledError
 
 
 def deliver_whole_fetches(consumer: AIOKafkaConsumer) -> None:

@@ -16,6 +16,7 @@ from streamdet.service.kafka.internals import Fetch, deliver_whole_fetches, refu
 
 _HANDOVER_SECONDS = 8
 _STEADY_SECONDS = 60
+_JOINING_SECONDS = 90
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +71,7 @@ class Member(Role):
         self.leaving = False  # long work should return soon
         self._turn = asyncio.Lock()
         self._holding = False
+        self._dropped_at = 0.0
         self._assigned: set[TopicPartition] | None = None
         self._failure: Exception | None = None
 
@@ -109,7 +111,7 @@ class Member(Role):
         ) as self.consumer:
             deliver_whole_fetches(self.consumer)
             refuse_commits_outside_group(self.consumer)
-            self._assigned = self._failure = None
+            self._assigned, self._failure, self._dropped_at = None, None, time.monotonic()
             self.consumer.subscribe(list(topics), listener=_Listener(self._let_go, self._note_assignment))
             try:
                 while not until():
@@ -123,7 +125,10 @@ class Member(Role):
             await asyncio.wait_for(self._let_go(), _HANDOVER_SECONDS)
 
     async def _step(self) -> None:
-        fetches = await self.poll()
+        if not self._holding and self._assigned is None and time.monotonic() - self._dropped_at > _JOINING_SECONDS:
+            raise TimeoutError(f"group {self.group} has assigned nothing")
+        async with asyncio.timeout(_JOINING_SECONDS):  # it waits out a rebalance
+            fetches = await self.poll()
         async with self._turn:
             if self._failure:
                 raise self._failure
@@ -163,6 +168,7 @@ class Member(Role):
 
     def _drop(self) -> None:
         self._holding = self.ready = False
+        self._dropped_at = time.monotonic()
         self.discard()
 
 

@@ -12,6 +12,7 @@ from streamdet.slicing.clock import NEVER, Clock
 from streamdet.times import SECOND
 
 SHORTEST_WAIT = 5 * SECOND
+_ONE_FETCH = SECOND // 10  # the time in which the first records came
 
 
 class Idleness:
@@ -68,7 +69,7 @@ class Idleness:
         ):
             return live
         wall_span, event_span = self.heard - self.pace_from[0], abs(reached - self.pace_from[1])
-        return min(live, live * (wall_span + SECOND) // max(event_span, 1))
+        return min(live, live * (wall_span + _ONE_FETCH) // max(event_span, 1))
 
     def _live_wait(self, clocks: Mapping[str, Clock]) -> int:
         """At least until the last slice would have closed had the feed gone on."""
