@@ -44,8 +44,9 @@ def test_compressed_files_in_several_parts(compress, tmp_path):
 
 
 def test_a_cut_off_archive_gives_what_it_holds_and_says_so(tmp_path):
-    decoded = read_bytes(tmp_path, gzip.compress(file_of(native, some_flows(2000)))[:-2000])
-    assert flows_of(decoded)[:1000] == some_flows(1000)
+    stored = gzip.compress(file_of(native_row, some_flows(9)), compresslevel=0)
+    decoded = read_bytes(tmp_path, stored[: stored.rindex(b"00\n")])  # inside the last number
+    assert flows_of(decoded) == some_flows(8)
     assert decoded.tally.skipped == {"truncated": 1}
 
 

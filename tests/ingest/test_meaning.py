@@ -206,7 +206,7 @@ def test_a_mapping_reads_json_and_tables_alike(tmp_path):
     expected = [Flow(proto=0, src_port=0, dst_port=0, packets=1, bytes=0)]
     message = json.dumps({"when": T0 + 2, "ms": 2000, "a": {"ip": Flow.src}, "c": Flow.dst}).encode()
     assert flows_of(decode([message], mapping=mapping)) == expected
-    table = f"When;MS;a.ip;b\n{T0 + 2};2000;{Flow.src};{Flow.dst}\n".encode()
+    table = f"When;MS;a.ip;b\n{T0 + 2};2.000,0;{Flow.src};{Flow.dst}\n".encode()
     assert flows_of(read_bytes(tmp_path, table, mapping=mapping)) == expected
 
 

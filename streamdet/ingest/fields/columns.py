@@ -136,7 +136,7 @@ def _first_present(form: Format, key: str, cells: Cells) -> Ints | None:
     for name in form.fields[key]:
         if (other := cells.spans.get(name)) is not None:
             spans = other if spans is None else np.where(spans == 0, other, spans)
-    if spans is None or not form.lists:
+    if spans is None or key not in form.lists:
         return spans
     items = np.empty_like(spans)
     values.first_items(cells.buffer.data, spans, items)

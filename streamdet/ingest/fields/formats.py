@@ -17,6 +17,7 @@ from streamdet.times import MINUTE, SECOND
 
 PACKET_LATENESS = 10 * SECOND
 
+_ADDRESS_FIELDS = ("src_addr", "dst_addr", "exporter")
 _UNITS = {None: 0, "s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
@@ -30,7 +31,7 @@ class Format:
     time_unit: int = 0  # of numeric times; 0 tells it from their size
     duration_unit: int = SECOND
     added: Mapping[str, int] = field(default_factory=dict)  # to the number under a name
-    lists: bool = False  # a field may hold several values, of which the first counts
+    lists: tuple[str, ...] = ()  # fields that may hold several values, of which the first counts
     rows: Literal["one-way", "two-way", "packets", "either"] = "one-way"  # "either": one-way flows or packets
     without_addresses: Literal["error", "not_ip", "allowed"] = "error"
     flows_have: tuple[str, ...] = ()  # other messages lack all of these fields
@@ -209,7 +210,7 @@ TSHARK = Format(
     _marks("frame.time_epoch", "layers timestamp", "index._index"),
     lateness=PACKET_LATENESS,
     added=dict.fromkeys(_spellings("ipv6.plen"), 40),
-    lists=True,
+    lists=tuple(_TSHARK_FIELDS),
     rows="packets",
     without_addresses="not_ip",
     flows_have=("time",),
@@ -226,7 +227,7 @@ ECS = Format(
     ),
     _marks("source.ip", "network.iana_number", "network.transport"),
     duration_unit=1,
-    lists=True,
+    lists=_ADDRESS_FIELDS,
     rows="two-way",
     without_addresses="not_ip",
     sampled=True,
@@ -251,7 +252,7 @@ def mapped_format(mapping: FieldMapping) -> Format:
         tuple((name,) for name in fields["src_addr"]),
         time_unit=_UNITS[mapping.time_unit],
         duration_unit=_UNITS[mapping.duration_unit],
-        lists=True,
+        lists=_ADDRESS_FIELDS,
         rows="two-way",
         sampled=True,
     )

@@ -85,10 +85,10 @@ def _read(source: Source, context: Context) -> Iterator[Chunk]:
         chunk = Chunk(Outcome(), source.name, Buffer(rest, data), offset, line)
         buffer = chunk.buffer
         try:
-            used = reader.feed(buffer, not data, chunk.outcome)
+            used = reader.feed(buffer, not data and not source.cut_off, chunk.outcome)
         except UserError as error:
             raise UserError(f"{source.name}: {error}") from None
-        if not data and source.cut_off and not chunk.outcome.rejects:
+        if not data and source.cut_off:
             chunk.outcome.skip(SKIP_REASONS[TRUNCATED], used, "the compressed data is cut off")
         rest = buffer.raw[used : buffer.size]
         offset += used
@@ -115,14 +115,14 @@ def _choose_reader(source: Source, context: Context) -> tuple[bytes, Encoding, R
         while True:
             more = source.read()
             head += more
-            refuse_other_than_text(head, "the file")
+            refuse_other_than_text(head, source.name)
             encoding = context.recogniser.encoding(head, complete=not more)
             if encoding or not more or len(head) > MAX_MESSAGE_BYTES or head.count(b"\n") > 1000:
                 break
         if encoding:
             return head, encoding, _reader(encoding, head, context)
     except UserError as error:
-        raise UnreadableFileError(f"{source.name}: {error}") from None
+        raise UnreadableFileError(f"{source.name}: {str(error).removeprefix(f'{source.name}: ')}") from None
     raise _unreadable(source.name, head, context.config.format)
 
 

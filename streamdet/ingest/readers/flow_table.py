@@ -105,7 +105,7 @@ class FlowTableReader:
     def _cell_reader(self, header: Header, form: Format, cells: Cells) -> CellReader:
         if self._cells is None:
             mark: str | None = self._context.config.decimal_mark
-            if mark is None and self._in_file and not form.lists:
+            if mark is None and self._in_file and "bytes" not in form.lists:  # where `56,52` is two numbers
                 sample = [[cells.buffer.text_at(span) for span in each[:200].tolist()] for each in cells.spans.values()]
                 mark = tables.find_decimal_mark(sample, header.delimiter)
             else:

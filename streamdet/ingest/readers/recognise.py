@@ -20,8 +20,10 @@ PCAP_MAGICS = (b"\xa1\xb2\xc3\xd4", b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\x3c\x4d", b"
 PCAPNG_MAGIC = b"\x0a\x0d\x0d\x0a"
 
 _HEAD_LINES = 200
+_LONGEST_HEADER = 1 << 16  # of a flow table
 _PROTOBUF = re.compile(rb"(?:[\x08-\x7f]|[\x80-\xff][\x01-\x7f])\x08[\x01-\x04]")
 _JSON = re.compile(r'[\s\[]*\{\s*(?:"|$)')
+_WORD = re.compile("[a-z0-9]+")
 _STARTS_WITH_DIGIT = re.compile(r'[\s"]*\d')
 
 # Rows that tell their own layout, since Kafka messages and some logs come without a header.
@@ -55,6 +57,9 @@ class Recogniser:
             raise UserError(f"there is no format {config.format!r}; choose one of {', '.join(sorted(known))}")
         self._config = config
         self.formats = [_with_stream(form, config.stream_field) for form in formats if self.allows(form)]
+        tabular = (form for form in self.formats if form.name != COUNTS.name)
+        self._marks = [(set(map(tables.column_key, mark)), form) for form in tabular for mark in form.marks]
+        self._mark_words = [set(_WORD.findall(" ".join(mark))) for mark, _ in self._marks]
 
     def allows(self, form: Format) -> bool:
         return self._config.format in (None, form.name)
@@ -90,14 +95,19 @@ class Recogniser:
     def header(self, line: str) -> Header | None:
         """The layout that this line announces, if it is the header of a flow table."""
         line = line.strip("\r\n\ufeff")
-        if _STARTS_WITH_DIGIT.match(line):
+        if len(line) > _LONGEST_HEADER or _STARTS_WITH_DIGIT.match(line):
             return None
         zeek = line.lstrip().startswith("#fields")
         line = line.lstrip().removeprefix("#fields")[1:] if zeek else line
-        for delimiter in tables.DELIMITERS:
+        for delimiter in tables.DELIMITERS if self._might_be_header(line) else ():
             if delimiter in line and (header := self._layout(delimiter, tables.split_line(line, delimiter))).format:
                 return header
         return Header(None, "\t", ()) if zeek else None
+
+    def _might_be_header(self, line: str) -> bool:
+        """A quick test, so that a flood of other text costs little."""
+        words = set(_WORD.findall(line.lower()))
+        return any(needed <= words for needed in self._mark_words)
 
     def bare_row(self, line: str) -> Header | None:
         """The layout of a row of data that came without a header, if it is configured or a well-known one."""
@@ -114,7 +124,8 @@ class Recogniser:
 
     def _layout(self, delimiter: str, cells: Sequence[str]) -> Header:
         names = tuple(map(tables.column_key, cells))
-        fitting = (form for form in self.formats if form.name != COUNTS.name and _has_columns(form, set(names)))
+        present = set(names)
+        fitting = (form for mark, form in self._marks if mark <= present and _has_columns(form, present))
         return Header(next(fitting, None), delimiter, names)
 
     def json_formats(self, cells: Cells, rows: Mask) -> Iterator[tuple[Format | None, Ints]]:
@@ -158,8 +169,7 @@ def _has_columns(form: Format, names: Collection[str]) -> bool:
     def has(*fields: str) -> bool:
         return any(tables.column_key(name) in names for key in fields for name in form.fields.get(key, ()))
 
-    marked = any(all(tables.column_key(name) in names for name in mark) for mark in form.marks)
-    return marked and has("time", "start", "received") and (has("src_addr") or form.without_addresses == "allowed")
+    return has("time", "start", "received") and (has("src_addr") or form.without_addresses == "allowed")
 
 
 def _with_stream(form: Format, stream_field: str) -> Format:
