@@ -21,6 +21,8 @@ _FEWEST_EXCESSES = 5
 # A run of scores this surprising is one event, of which only every so many scores are kept.
 _EXTREME = 3.0
 _RUN_STRIDE = 32
+_NEAR_LIMIT = 0.7
+_CROWDED = 0.1
 
 
 @dataclass(eq=False)
@@ -40,6 +42,8 @@ class TailCalibrator:
     recent: list[float] = field(default_factory=list)  # learned since the last fit
     count: int = 0  # of all scores offered to `learn`
     run: int = 0
+    allowance: float = 2.0  # of high scores
+    crowding: float = 0.0  # their recent share
     # The fitted curve: `surprises` at `positions`, which are scores on an axis that is logarithmic far from `origin`.
     origin: float = 0.0
     scale: float = 1.0
@@ -59,18 +63,35 @@ class TailCalibrator:
             return math.inf
         return self.origin + self.scale * math.sinh(min(_interpolate(surprise, self.surprises, self.positions), 700))
 
-    def learn(self, score: float) -> None:
+    def learn(self, score: float, limit: float | None = None) -> None:
+        """Given the surprise at which the caller alerts, frequent attacks near and above it are kept out too."""
         if not math.isfinite(score):
             return
         self.count += 1
-        self.run = self.run + 1 if self.count > 10 and self.surprise(score) > _EXTREME else 0
+        surprise = self.surprise(score) if self.count > 10 else 0.0
+        self.run = self.run + 1 if surprise > _EXTREME else 0
         if self.run and self.run % _RUN_STRIDE != 1:
             return
+        if limit is not None:
+            if not self._admits(surprise, limit - _NEAR_LIMIT):
+                return
+            if surprise > limit and self.crowding < _CROWDED:
+                score = min(score, self.origin + 2 * (self.score_at(limit) - self.origin))
         self.recent.append(float(score))
         if len(self.recent) > len(self.history) // 16:
             self.history = np.concatenate([self.history, self.recent])[-self.capacity :]
             self.recent = []
             self._fit(np.sort(self.history))
+
+    def _admits(self, surprise: float, high: float) -> bool:
+        """High scores are admitted little faster than chance brings them, unless they have become the rule."""
+        self.allowance = min(self.allowance + 1.5 * 10**-high, 2.0)
+        self.crowding += ((surprise > high) - self.crowding) / 200
+        if surprise <= high or self.crowding >= _CROWDED:
+            return True
+        admitted = self.allowance >= 1
+        self.allowance -= admitted
+        return admitted
 
     def _fit(self, ordered: Floats) -> None:
         size = len(ordered)

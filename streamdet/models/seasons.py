@@ -20,6 +20,7 @@ class Seasons(Columnwise):
     """Times are nanoseconds on the local wall clock, so the rhythm follows daylight saving.
 
     An anomaly leaves no mark unless it comes back at the same time on the next day or in the next week.
+    Only the first week is taken as it comes, since nothing yet tells its weekend from an anomaly.
     """
 
     usual: NDArray[np.float32]  # a row per bin of the day, then per bin of the week; NaN until visited
@@ -44,14 +45,6 @@ class Seasons(Columnwise):
         self.visit_clock = clock
         self.visit += np.array([known, values, expected, anomalous]) * known
 
-    def rescale(self, clock: int, columns: Mask, observed: Floats, expected: Floats) -> None:
-        """Carry a lasting change over to all times, unless the same change came at this time yesterday."""
-        yesterday = self.previous[self._rows(clock)[0]]
-        daily = np.abs(observed - yesterday) < np.abs(observed - expected) / 2
-        columns = columns & ~daily & (expected > 0) & (observed >= 0) & (observed < 1e3 * expected)
-        self.usual[:, columns] *= observed[columns] / expected[columns]
-        self.visit[:, columns] = 0
-
     def _rows(self, clock: int) -> tuple[int, int]:
         per_day = len(self.usual) // 8
         of_week = clock % _WEEK * per_day // DAY
@@ -60,11 +53,12 @@ class Seasons(Columnwise):
     def _close_visit(self) -> None:
         slices, visited = np.maximum(self.visit[0], 1), self.visit[0] > 0
         value, expected = self.visit[1] / slices, self.visit[2] / slices
-        for row in self._rows(self.visit_clock):
+        anomalous = self.visit[3] > 0
+        of_day, of_week = self._rows(self.visit_clock)
+        for row, first in (of_day, np.where(anomalous, expected, value)), (of_week, value):
             usual, previous = self.usual[row], self.previous[row]
-            ordinary = np.where(np.isnan(usual), value, usual + _GAIN * (value - usual))
-            standing = np.where(np.isnan(usual), expected, usual)
-            median = np.clip(value, np.fmin(standing, previous), np.fmax(standing, previous))
-            np.copyto(usual, np.where(self.visit[3] > 0, median, ordinary), where=visited)
+            repeated = np.abs(value - previous) < np.abs(value - usual) / 3
+            updated = np.where(repeated, (value + previous) / 2, usual + _GAIN * ~anomalous * (value - usual))
+            np.copyto(usual, np.where(np.isnan(usual), first, updated), where=visited)
             np.copyto(previous, value, where=visited)
         self.visit[:] = 0

@@ -6,17 +6,16 @@ from typing import Self
 import numpy as np
 
 from streamdet.arrays import Floats, Ints, Mask
-from streamdet.detect.network import spreads as sp
 from streamdet.detect.network.drift import Drift, log_ratio
-from streamdet.detect.network.spreads import Spreads
+from streamdet.detect.network.spreads import REACH, Spreads, prominence
 from streamdet.models.columnwise import Columnwise
 from streamdet.models.forecast import Forecast, Forecaster, Trust, bounded, nearest_between
 
-STILL_OFF = 2.5  # spreads; a column that was found anomalous stays so down to this
+OFF = 2.5  # spreads; a column that was found anomalous stays so down to this
+OLD_NEWS = 0.5  # what a departure counts for once its column is known to be off
+_LEANING = 1.5  # a shift this large may be the start of an anomaly
 _EPISODE_PAUSE = 12  # slices for which a column may look normal within one episode
 _FEWEST_ERRORS = 4
-OLD_NEWS = 0.5
-CREEP = 0.25
 
 
 @dataclass(eq=False)
@@ -30,38 +29,47 @@ class Departures:
     expected: Floats
     baseline: Floats  # the nearest of the baseline and its rivals
     errors: Floats  # from the forecast; little of what a rival forecast foresaw is counted
+    growth: Floats
     spread: Floats  # on the side of the error
     jumps: Floats  # errors in spreads; zero where not judged
     ratios: Floats  # log ratios to the baseline
     shifts: Floats  # their accumulated evidence, in its usual size; zero where not judged
-    novelty: Floats  # what its jump and shift count for: less once it is known to be off
+    novelty: Floats  # 1, or `OLD_NEWS`
+    prominence: Floats
 
     @property
     def strengths(self) -> Floats:
         """The stronger of jump and shift, signed."""
         return np.where(np.abs(self.jumps) >= np.abs(self.shifts), self.jumps, self.shifts)
 
+    @property
+    def usual(self) -> Floats:
+        """The forecast, or the baseline for a column whose shift was gradual enough for the forecast to follow."""
+        return np.where((np.abs(self.shifts) >= _LEANING) & (np.abs(self.jumps) < OFF), self.baseline, self.expected)
+
 
 @dataclass(eq=False)
 class Columns(Columnwise):
+    """Times here count from the stream's first slice."""
+
     forecaster: Forecaster
     spreads: Spreads
     drift: Drift
-    signed: Mask  # has been negative
+    lowest: Floats  # 0, or minus infinity once it has been negative
     stale: Floats  # slices since it was last learned
     absent: Floats  # slices since it was last reported
     held: Floats  # 1 or -1 while it is anomalously high or low, else 0
+    held_level: Floats  # its recent mean while held
     calm: Floats  # slices since it was last held
     episode: Ints  # when the event it belongs to began
     held_since: Ints
-    held_level: Floats  # its recent mean while held
 
     @classmethod
     def new(cls, width: int) -> Self:
-        stale, absent, held, level = np.zeros((4, width))
+        lowest, stale, absent, held, level = np.zeros((5, width))
         episode, since = np.zeros((2, width), np.int64)
         models = Forecaster.new(width), Spreads.new(width), Drift.new(width)
-        return cls(*models, np.zeros(width, bool), stale, absent, held, np.full(width, np.inf), episode, since, level)
+        return cls(*models, lowest, stale, absent, held, level, np.full(width, np.inf), episode, since)
 
     @property
     def in_episode(self) -> Mask:
@@ -70,54 +78,64 @@ class Columns(Columnwise):
     def compare(self, values: Floats, grain: Floats, clock: int, history: int, rises_only: bool) -> Departures:
         """Columns that have learned fewer than `history` slices are not judged."""
         known, forecast = ~np.isnan(values), self.forecaster.predict(clock)
-        self.signed |= values < 0
+        self.lowest[values < 0] = -np.inf
         self.spreads.grain = np.fmin(self.spreads.grain, grain)
-        expected = np.where(self.signed, forecast.value, np.maximum(forecast.value, 0))
+        expected = np.maximum(forecast.value, self.lowest)
         values = np.where(known, values, expected)
-        judged = known & (self.spreads.count >= max(history, _FEWEST_ERRORS))
+        judged, above = known & (self.spreads.count >= max(history, _FEWEST_ERRORS)), values > expected
         if rises_only:
-            judged &= values > expected
+            judged &= above
 
-        spread = np.where(values > expected, *self.spreads.around(expected, self.stale))
+        growth = self.spreads.growth(expected)
+        spread = self.spreads.around(expected, growth, above, self.stale)
         unforeseen = values - nearest_between(values, forecast.rivals)
         errors = unforeseen + bounded(values - expected - unforeseen, spread)
-        baseline = nearest_between(values, forecast.baseline_rivals)
-        baseline = np.where(self.signed, baseline, np.maximum(baseline, 0))
+        baseline = np.maximum(nearest_between(values, forecast.baseline_rivals), self.lowest)
         ratios = log_ratio(values, baseline, self.spreads.unit())
-        shifts = self.drift.gather(ratios, judged, self.spreads.zeros) * judged
-        return Departures(forecast, values, known, judged, expected, baseline, errors, spread, errors / spread * judged, ratios, shifts, np.where(self.held != 0, OLD_NEWS, 1.0))
+        return Departures(
+            *(forecast, values, known, judged, expected, baseline, errors, growth, spread),
+            jumps=errors / spread * judged,
+            ratios=ratios,
+            shifts=self.drift.gather(ratios, judged, self.spreads.zeros),
+            novelty=np.where(self.held, OLD_NEWS, 1.0),
+            prominence=prominence(spread),
+        )
 
-    def hold(self, slice_: Departures, blamed: Mask, episode: int, start: int) -> None:
+    def hold(self, slice_: Departures, blamed: Mask, episode: int, now: int) -> None:
         """Hold the `blamed` columns, and those still off. Any that were calm join the event begun at `episode`."""
         self.calm += 1
         if not (blamed.any() or self.held.any()):
             return
-        still = np.maximum(self.held * slice_.jumps, self.held * slice_.shifts) >= STILL_OFF
-        held = np.where(blamed, np.sign(slice_.strengths), self.held * (still | ~slice_.known))
-        off = (held != 0) & slice_.known
+        away = self.held * slice_.ratios > 0  # a return to the baseline is no anomaly
+        still = np.maximum(self.held * slice_.jumps * away, self.held * slice_.shifts) >= OFF
+        held = np.where(blamed, np.sign(slice_.strengths), self.held * (still | ~slice_.judged))
+        off = (held != 0) & slice_.judged
         joined = off & ~self.in_episode
-        self.episode[joined], self.held_since[joined] = episode, start
+        self.episode[joined], self.held_since[joined] = episode, now
         self.held_level += np.where(joined, 1, 0.2 * off) * (slice_.values - self.held_level)
         self.drift.clear((self.held != 0) & (held == 0))
         self.calm[off] = 0
         self.held = held * self.in_episode
 
-    def learn(self, slice_: Departures, estimates: Floats, start: int) -> None:
+    def learn(self, slice_: Departures, estimates: Floats, doubtful: bool, now: int) -> None:
         """`estimates` are the low-rank model's, for missing values; NaN where it has none."""
-        forecast, held, seen = slice_.forecast, self.held != 0, slice_.known & (self.forecaster.count > 0)
-        suspect = np.abs(slice_.shifts) >= STILL_OFF
-        reach = np.where(slice_.judged, sp.REACH * slice_.spread, np.inf)
-        baseline_reach = np.where(slice_.judged, self.spreads.baseline_reach(forecast.baseline), np.inf)
-        # Of an episode only the first slice widens the spread, so a column that keeps alerting grows less sensitive.
-        measured = seen & np.where(held, self.held_since == start, ~suspect)
-        burst_reach = np.where(held | self.drift.leaning(), reach, reach * sp.WIDE)
-        self.spreads.learn(slice_.values, slice_.errors, slice_.values - forecast.baseline, slice_.expected, burst_reach, baseline_reach, measured)
-        self.drift.learn(slice_.ratios, seen & ~held)
+        held, seen, shifts = self.held != 0, slice_.known & (self.forecaster.count > 0), np.abs(slice_.shifts)
+        unjudged = np.where(slice_.judged, 0, np.inf)
+        reach, baseline_reach = REACH * slice_.spread + unjudged, self.spreads.baseline_reach(slice_.growth) + unjudged
+        self.spreads.learn(
+            np.abs(slice_.values),
+            bounded(slice_.errors, reach * (2 / 3 if doubtful else 1)) / slice_.growth,
+            bounded(slice_.values - slice_.forecast.baseline, baseline_reach) / slice_.growth,
+            # Of an episode only the first slice counts, so a column that keeps alerting slowly grows less sensitive.
+            seen & np.where(held, self.held_since == now, shifts < OFF),
+        )
+        self.drift.learn(slice_.ratios, seen & ~held, held | (shifts > _LEANING))
 
-        frozen = held & (np.abs(slice_.jumps) >= STILL_OFF)
-        creep = np.where(held, 0, np.where(suspect, CREEP * baseline_reach, baseline_reach))
+        frozen = held & (np.abs(slice_.jumps) >= OFF)
+        # The more a column leans, the less its baseline follows: else it would chase a slow attack.
+        creep = np.where(held, 0, baseline_reach / (1 + (shifts * shifts) ** 2))
         trust = Trust(np.where(frozen, 0, reach), creep, held)
-        self.forecaster.learn(forecast, np.where(slice_.known, slice_.values, estimates), trust)
+        self.forecaster.learn(slice_.forecast, np.where(slice_.known, slice_.values, estimates), trust)
         self.stale[slice_.known & ~frozen] = 0
 
     def accept(self, slice_: Departures, columns: Mask, history: int) -> None:

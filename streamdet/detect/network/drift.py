@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from streamdet.arrays import Floats, Mask
+from streamdet.detect.network.spreads import REACH
 from streamdet.models.columnwise import Columnwise
 from streamdet.models.forecast import bounded
 
@@ -27,11 +28,13 @@ class Drift(Columnwise):
     means: Floats  # (2, columns): of the log ratios to the baseline, at each of `_GAINS`
     noise: Floats  # the mean square of single ratios
     usual: Floats  # the mean fourth power of the evidence
+    tentative: Floats  # the same with an excursion under way, which counts only if it ends without an alert
     count: Floats
 
     @classmethod
     def new(cls, columns: int) -> Self:
-        return cls(np.zeros((2, columns)), *np.zeros((3, columns)))
+        noise, usual, tentative, count = np.zeros((4, columns))
+        return cls(np.zeros((2, columns)), noise, usual, tentative, count)
 
     def gather(self, ratios: Floats, known: Mask, zeros: Floats) -> Floats:
         """Add a slice, and return each column's signed evidence over its usual size. One spike adds little."""
@@ -40,23 +43,22 @@ class Drift(Columnwise):
         lasting = np.minimum(np.maximum(1.5 * lately, np.minimum(evidence, 0)), np.maximum(evidence, 0))
         doubt = 3 * _MEMORY / (self.count + 1)
         variance = (np.sqrt(self.usual) + self.noise * doubt / (2 * _MEMORY)) * (1 + doubt)
-        shifts: Floats = _magnified(lasting) * known / np.sqrt(variance + (_LEAST_EVIDENCE + _IDLE_EVIDENCE * zeros) ** 2)
+        least = _LEAST_EVIDENCE + _IDLE_EVIDENCE * zeros
+        shifts: Floats = _magnified(lasting) * known / np.sqrt(variance + least**2)
         return shifts
 
-    def learn(self, ratios: Floats, learned: Mask) -> None:
+    def learn(self, ratios: Floats, learned: Mask, suspect: Mask) -> None:
+        """What a `suspect` column teaches is held back until it is suspect no more."""
         self.count += learned
         gain = np.maximum(_USUAL_GAIN, 1 / np.maximum(self.count, 1)) * learned
         self.noise += gain * (np.minimum(ratios**2, self._step() ** 2) - self.noise)
         square = _magnified(self.means[0]) ** 2
-        most = np.where(self.count > 2 * _MEMORY, MOST * (np.sqrt(self.usual) + _LEAST_EVIDENCE**2), np.inf)
-        self.usual += gain * (np.minimum(square, most) ** 2 - self.usual)
-
-    def leaning(self) -> Mask:
-        """The columns whose last few values lie to one side of the baseline."""
-        return self.means[1] ** 2 > self.noise + _LEAST_EVIDENCE**2
+        most = np.where(self.count > 2 * _MEMORY, REACH**2 * (np.sqrt(self.usual) + _LEAST_EVIDENCE**2), np.inf)
+        self.tentative += gain * (np.minimum(square, most) ** 2 - self.tentative)
+        np.copyto(self.usual, self.tentative, where=~suspect)
 
     def clear(self, columns: Mask) -> None:
-        self.means[:, columns] = 0
+        self.means[:, columns], self.tentative[columns] = 0, self.usual[columns]
 
     def _step(self) -> Floats:
         return np.maximum(2.5 * np.sqrt(self.noise), _LEAST_STEP)
@@ -64,9 +66,6 @@ class Drift(Columnwise):
     def _tempered(self, ratios: Floats) -> Floats:
         """The bound gives way to a shift that lasts."""
         return bounded(ratios, self._step() + np.abs(self.means[1]))
-
-
-MOST = 4
 
 
 def _magnified(log_ratios: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Puts departures into an operator's words, and decides which of them are worth a warning."""
+"""Puts departures into an operator's words."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from streamdet.alerts.message import Subject
 from streamdet.arrays import Floats, Ints, Mask
 from streamdet.config.detection import DetectionConfig
 from streamdet.detect.findings import Finding
-from streamdet.detect.network.columns import STILL_OFF, Departures
+from streamdet.detect.network.columns import OFF, Departures
 from streamdet.detect.network.rows import VOLUMES
 from streamdet.detect.network.structure import RUN, Comparison
 from streamdet.slicing.summary import BYTES, FLOWS, PACKETS
@@ -29,29 +29,15 @@ class Scene:
 
     stream: str
     length: int
+    counts: bool
     names: list[str]
     slice_: Departures
 
-    @property
-    def usual(self) -> Floats:
-        """The forecast, or the baseline for a column whose shift was gradual enough for the forecast to follow."""
-        slice_ = self.slice_
-        gradual = (np.abs(slice_.shifts) >= STILL_OFF) & (np.abs(slice_.jumps) < STILL_OFF)
-        return np.where(gradual, slice_.baseline, slice_.expected)
-
-    def wanted(self, off: Mask, settings: DetectionConfig) -> Mask:
-        """Those of the columns that are off in the direction, and by the ratio, that the operator cares about."""
-        values, usual = self.slice_.values, self.usual
-        if settings.direction != "both":
-            off = off & ((values > usual) == (settings.direction == "rise"))
-        smaller, larger = np.sort(np.abs([values, usual]), axis=0)
-        return off & ((larger >= settings.min_ratio * smaller) | (values * usual < 0))
-
     def count_finding(self, off: Mask, surprise: float, flow: dict[str, Any] | None) -> Finding:
-        places, usual = self._strongest_first(off), self.usual
+        places, usual = self._strongest_first(off), self.slice_.usual
         observed, expected = self.slice_.values[places[0]], usual[places[0]]
         if observed > expected:
-            kind = "surge" if abs(self.slice_.strengths[places[0]]) >= STILL_OFF else "unusual"
+            kind = "surge" if abs(self.slice_.strengths[places[0]]) >= OFF else "unusual"
         else:
             kind = "outage" if 0 <= observed <= _OUTAGE * expected else "unusual"
         text = f"{self.names[places[0]]} is {_amount(observed)} where {_amount(expected)} is expected"
@@ -66,21 +52,21 @@ class Scene:
 
     def traffic_finding(self, off: Mask, surprise: float, settings: DetectionConfig) -> Finding | None:
         """None if the change is smaller than the operator's minimum sizes."""
-        observed, expected = self.slice_.values[: len(VOLUMES)], self.usual[: len(VOLUMES)]
+        observed, expected = self.slice_.values[: len(VOLUMES)], self.slice_.usual[: len(VOLUMES)]
         change = rates(*np.abs(observed - expected), self.length)
         if any(size < getattr(settings, f"min_{name}") for name, size in change.items()):
             return None
         places, now, usually = self._strongest_first(off), rates(*observed, self.length), rates(*expected, self.length)
         volumes = [place for place in places if place < len(VOLUMES)]
         lead = volumes[0] if volumes else places[0]
-        rise = bool(self.slice_.values[lead] > self.usual[lead])
+        rise = bool(self.slice_.values[lead] > self.slice_.usual[lead])
         kind = _traffic_kind(observed / np.maximum(expected, 1), off, rise)
         if volumes:
             text = f"Traffic on {self.stream} is {_rates(now)} where {_rates(usually)} is expected"
         else:
             text = (
                 f"The mix of traffic on {self.stream} changed: {self.names[lead]} is "
-                f"{quantity(self.slice_.values[lead])} where {quantity(self.usual[lead])} is expected"
+                f"{quantity(self.slice_.values[lead])} where {quantity(self.slice_.usual[lead])} is expected"
             )
         evidence = {"observed": now, "expected": usually} | self._evidence(places)
         finding = Finding("network", "residual", surprise, kind, Subject("stream", self.stream), text, evidence)
@@ -118,7 +104,7 @@ class Scene:
         return float(np.abs(self.slice_.strengths[off]).max())
 
     def _evidence(self, places: Ints) -> dict[str, Any]:
-        values, usual, strengths = self.slice_.values, self.usual, self.slice_.strengths
+        values, usual, strengths = self.slice_.values, self.slice_.usual, self.slice_.strengths
         columns = [
             {
                 "name": self.names[place],

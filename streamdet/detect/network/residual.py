@@ -1,101 +1,110 @@
-"""The residual test: three looks at a slice's departures, each calibrated on its own history."""
+"""The residual test: three looks at a slice's departures, each calibrated on its own history.
+
+A jump is one column far from its forecast. The distance is all columns together, off their subspace.
+A shift is evidence gathered over slices.
+"""
 
 import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamdet.arrays import Mask
-from streamdet.detect.network.columns import STILL_OFF, Departures
+from streamdet.arrays import Floats, Mask
+from streamdet.detect.network.columns import OFF, OLD_NEWS, Departures
 from streamdet.models.calibration import TailCalibrator
 
-# The test's share of the budget is divided: one column far off, all of them off the subspace, a lasting shift.
-_JUMP_COST, _DISTANCE_COST, _SHIFT_COST = (-math.log10(share) for share in (0.6, 0.25, 0.3))
-_SHIFT_STRIDE = 4  # neighbouring slices have much the same evidence, and would pass for more history than they are
+# Each look's share of the test's budget. A shift spends a third of its share at most, as its slices come in runs.
+# The rest is a margin for the error of the fitted tails.
+_JUMP_COST, _DISTANCE_COST, _SHIFT_COST = (-math.log10(share) for share in (0.4, 0.25, 0.2))
+_SHIFTS_COUNTED = 4
+_LEAST_SHIFT = 2 * OFF  # so that a column that it blames is far enough off to stay held
 _FEWEST_SCORES = 8
-JS=1
-SS=0.25
-DS=.25
-CONF=8
-RATE=1
-BUCKET=2
-CENSOR=1.5
-TOP=4
+_SHIFT_STRIDE = 4  # neighbouring slices have much the same evidence, and would pass for more history than they are
+_MARGIN = 8  # shift scores on either side of an episode that belong to it
+_LONGEST_RUN_UP = 100
+
+
+@dataclass(eq=False)
+class ShiftHistory:
+    """A shift's evidence rises long before it alerts, so scores wait until it is clear that they led to nothing."""
+
+    calibrator: TailCalibrator = field(default_factory=lambda: TailCalibrator(min_scale=0.2, max_shape=0.25))
+    waiting: list[float] = field(default_factory=list)
+    skip: int = _SHIFT_STRIDE
+
+    def learn(self, shifts: Floats) -> None:
+        self.skip -= 1
+        if self.skip > 0:
+            return
+        self.skip = _SHIFT_STRIDE
+        self.waiting.append(_joint(shifts))
+        raised = self.calibrator.surprise(self.waiting[-1]) > 1.3
+        while len(self.waiting) > min(_LONGEST_RUN_UP if raised else _MARGIN, self.calibrator.count // 4):
+            self.calibrator.learn(self.waiting.pop(0))
+
+    def interrupt(self) -> None:
+        self.waiting, self.skip = [], _MARGIN * _SHIFT_STRIDE
 
 
 @dataclass(eq=False)
 class ResidualTest:
-    jumps: TailCalibrator = field(default_factory=lambda: TailCalibrator(8192, min_scale=0.15, max_shape=JS))
-    distances: TailCalibrator = field(default_factory=lambda: TailCalibrator(min_scale=0.05, max_shape=DS))
-    shifts: TailCalibrator = field(default_factory=lambda: TailCalibrator(min_scale=0.2, max_shape=SS))
-    slices: int = 0
-    skip: int = 0
-    allowance: float = 0.0
-    unconfirmed: list[float] = field(default_factory=list)
+    jumps: TailCalibrator = field(default_factory=lambda: TailCalibrator(capacity=8192, min_scale=0.15))
+    distances: TailCalibrator = field(default_factory=lambda: TailCalibrator(min_scale=0.05, max_shape=0.25))
+    shifts: ShiftHistory = field(default_factory=ShiftHistory)
 
-    def surprise(self, slice_: Departures, distance: float | None, limit: float, among: Mask | None = None) -> float:
-        """Of the slice, or of some of its columns. `distance` is the slice's from the subspace."""
-        by_jump, by_distance, by_shift = self._surprises(slice_, distance, slice_.judged if among is None else among)
+    def surprise(self, slice_: Departures, distance: float | None, limit: float, among: Mask) -> float:
+        """Of the columns `among`. `distance` is the slice's from the subspace."""
+        # While an event is under way a further shift joins it, and is no more news than the event itself.
+        by_shift = self._of_shifts(slice_.shifts * among * (OLD_NEWS if slice_.novelty.min() < 1 else 1))
         # Neighbouring slices share their evidence of a shift; counted in full, one near miss would look like many.
-        return max(0.0, by_jump, by_distance, by_shift if by_shift > limit else by_shift / 2)
+        by_shift = by_shift if by_shift > limit else by_shift / 2
+        return max(0.0, self._of_jumps(_weighted_jumps(slice_) * among), self._of_distance(distance), by_shift)
 
     def blame(self, slice_: Departures, distance: float | None, limit: float) -> Mask:
-        """The columns behind a surprise above `limit`."""
-        by_jump, by_distance, by_shift = self._surprises(slice_, distance, slice_.judged)
-        jumps, shifts = np.abs(slice_.jumps) * slice_.novelty, np.abs(slice_.shifts) * slice_.novelty
+        """The columns that any look finds more surprising than `limit`."""
+        jumps, shifts = _weighted_jumps(slice_), np.abs(slice_.shifts) * slice_.novelty
         blamed = np.zeros(len(jumps), bool)
-        if by_jump > limit:
-            blamed |= _standing_out(jumps, self.jumps.score_at(1.0))
-        if by_distance > limit:
-            blamed |= jumps > jumps.max() / 2
-        if by_shift > limit:
-            blamed |= _standing_out(shifts, shifts.max() / 2)
-        return blamed
+        if self._of_jumps(jumps) > limit:
+            blamed |= jumps >= min(jumps.max(), max(self.jumps.score_at(1.0), OFF))
+        if self._of_distance(distance) > limit:
+            sizes = np.abs(slice_.jumps) * slice_.novelty
+            blamed |= sizes >= min(sizes.max() / 2, max(self.jumps.score_at(0.3), OFF))
+        if self._of_shifts(shifts) > limit:
+            blamed |= shifts >= min(shifts.max(), max(shifts.max() / 2, OFF))
+        return blamed & slice_.judged
 
-    def learn(self, slice_: Departures, distance: float | None, calm: Mask, onset: Mask, limit: float) -> None:
-        """`calm` marks the columns that are in no episode, and `onset` those whose episode begins in this slice."""
-        if not (counted := calm & slice_.judged).any():
+    def learn(self, slice_: Departures, distance: float | None, in_episode: Mask, onset: Mask, limit: float) -> None:
+        """Of the columns `in_episode`, only those whose `onset` is this slice count."""
+        if not (counted := slice_.judged & (onset | ~in_episode)).any():
             return
-        self.slices += 1
-        jump = _largest(slice_.jumps, counted)
-        self.allowance = min(self.allowance + RATE * 10**-limit, BUCKET)
-        if self.allowance >= 1 and (flagged := _largest(slice_.jumps, onset)) > jump:
-            self.allowance -= 1
-            jump = max(jump, min(flagged, CENSOR * self.jumps.score_at(limit + _JUMP_COST)))
-        self.jumps.learn(jump)
-        if not calm.all():
-            self.unconfirmed, self.skip = [], CONF
-        elif self.slices % _SHIFT_STRIDE == 0:
-            self.skip -= 1
-            if self.skip < 0:
-                self.unconfirmed.append(_joint(slice_.shifts * counted))
-            if len(self.unconfirmed) > min(CONF, self.shifts.count // 4):
-                self.shifts.learn(self.unconfirmed.pop(0))
-        if distance is not None and _largest(slice_.jumps, ~calm) < STILL_OFF:
-            self.distances.learn(distance)
+        self.jumps.learn(float((_weighted_jumps(slice_) * counted).max()), limit + _JUMP_COST)
+        if not in_episode.any():
+            self.shifts.learn(slice_.shifts)
+        else:
+            self.shifts.interrupt()
+            distance = distance if (np.abs(slice_.jumps[~counted]) < OFF).all() else None
+        if distance is not None:
+            self.distances.learn(distance, limit + _DISTANCE_COST)
 
-    def _surprises(self, slice_: Departures, distance: float | None, among: Mask) -> tuple[float, float, float]:
-        return (
-            _surprise(self.jumps, _largest(slice_.jumps * slice_.novelty, among)) - _JUMP_COST,
-            _surprise(self.distances, distance) - _DISTANCE_COST,
-            _surprise(self.shifts, _joint(slice_.shifts * slice_.novelty * among)) - _SHIFT_COST,
-        )
+    def _of_jumps(self, jumps: Floats) -> float:
+        return _surprise(self.jumps, float(jumps.max())) - _JUMP_COST
+
+    def _of_distance(self, distance: float | None) -> float:
+        return 0.0 if distance is None else _surprise(self.distances, distance) - _DISTANCE_COST
+
+    def _of_shifts(self, shifts: Floats) -> float:
+        surprise = _surprise(self.shifts.calibrator, score := _joint(shifts)) - _SHIFT_COST
+        return surprise if score >= _LEAST_SHIFT else min(surprise, 1.0)
 
 
-def _surprise(calibrator: TailCalibrator, score: float | None) -> float:
-    return calibrator.surprise(score) if score is not None and calibrator.count >= _FEWEST_SCORES else 0.0
+def _surprise(calibrator: TailCalibrator, score: float) -> float:
+    return calibrator.surprise(score) if calibrator.count >= _FEWEST_SCORES else 0.0
 
 
-def _largest(values: np.ndarray, among: Mask) -> float:
-    return float((np.abs(values) * among).max())
+def _weighted_jumps(slice_: Departures) -> Floats:
+    return np.abs(slice_.jumps) * slice_.prominence * slice_.novelty
 
 
-def _joint(shifts: np.ndarray) -> float:
+def _joint(shifts: Floats) -> float:
     """The length of the few largest: a shift that several columns share counts for more than it does in one."""
-    return float(np.sort(shifts * shifts)[-TOP:].sum()) ** 0.5
-
-
-def _standing_out(sizes: np.ndarray, ordinary: float) -> Mask:
-    """The largest, and any others beyond what the largest of an ordinary slice reaches."""
-    standing: Mask = sizes >= min(sizes.max(), max(ordinary, STILL_OFF))
-    return standing
+    return math.sqrt(np.sort(shifts * shifts)[-_SHIFTS_COUNTED:].sum())

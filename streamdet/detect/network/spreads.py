@@ -8,19 +8,22 @@ import numpy as np
 from streamdet.arrays import Floats, Mask
 from streamdet.models.columnwise import Columnwise
 
-_GAIN = 1 / 150
-LEVEL_POWER = 0.6  # noise grows with the level
-_LEAST_SHARE = 0.01  # of its level is the least spread a column can have
-STALE_SLICES = 8  # after so many unlearned slices, a forecast is no better than the baseline
-WIDE = 3
-POOL = 0.5
-CAP = 2
 REACH = 3.0  # spreads; no error teaches more than this
+_GAIN = 1 / 200
+_LEVEL_POWER = 0.8  # noise grows with the level: by its root for counts of events, in proportion for volumes
+_LEAST_SHARE = 0.01  # of its level is the least spread a column can have
+_STALE_SLICES = 8  # after so many unlearned slices, a forecast is no better than the baseline
+
+
+def prominence(spreads: Floats) -> Floats:
+    """A weight between a third and one: of many counters, the smallest have the wildest bursts and matter least."""
+    middle = len(spreads) // 2
+    return np.maximum(spreads / np.hypot(spreads, 0.8 * np.partition(spreads, middle)[middle]), 1 / 3)
 
 
 @dataclass(eq=False)
 class Spreads(Columnwise):
-    """A spread is the fourth root of the mean fourth power of errors, so a bursty column is given room for its bursts.
+    """A spread is the fourth root of the mean fourth power of errors, so a bursty column has room for its bursts.
 
     Rises and drops have a spread each: a column that often doubles may still never halve.
     """
@@ -30,49 +33,45 @@ class Spreads(Columnwise):
     magnitude: Floats  # mean absolute value
     zeros: Floats  # share of values that are zero
     burst: Floats  # typical size of the others
-    grain: Floats
     count: Floats  # of errors learned
+    grain: Floats  # the least difference that means anything
 
     @classmethod
     def new(cls, columns: int) -> Self:
         wander, magnitude, zeros, burst, count = np.zeros((5, columns))
-        return cls(np.zeros((2, columns)), wander, magnitude, zeros, burst, np.full(columns, np.inf), count)
+        return cls(np.zeros((2, columns)), wander, magnitude, zeros, burst, count, np.full(columns, 1e30))
 
     def unit(self) -> Floats:
         """The size below which ratios between a column's values stop meaning much."""
-        return 0.25 * self.magnitude + np.minimum(self.grain, 1e30) + 1e-12
+        return 0.25 * self.magnitude + self.grain + 1e-12
 
-    def around(self, expected: Floats, stale: Floats) -> Floats:
-        """(2, columns): the spread above and below a forecast that last learned `stale` slices ago."""
+    def growth(self, level: Floats) -> Floats:
+        """What a spread is proportional to at this level."""
+        growth: Floats = (np.abs(level) + self.unit()) ** _LEVEL_POWER
+        return growth
+
+    def around(self, expected: Floats, growth: Floats, above: Mask, stale: Floats) -> Floats:
+        """The spread above or below a forecast that last learned `stale` slices ago."""
         doubt = 3 / (self.count + 3)
-        moments = self.moments + (doubt + 0.02) * self.moments[::-1]
-        variance = np.sqrt(moments) + self.wander * np.minimum(np.maximum(stale - 1, 0) / STALE_SLICES, 1)
-        spread = np.sqrt(variance) * (self._growth(expected) * (1 + doubt))
-        middle = spread.shape[1] // 2
-        spread = np.minimum(np.hypot(spread, POOL * np.partition(spread[0], middle)[middle]), CAP * spread)
+        ours, other = np.where(above, self.moments, self.moments[::-1])
+        variance = np.sqrt(ours + (doubt + 0.02) * other)
+        variance += self.wander * np.minimum(np.maximum(stale - 1, 0) / _STALE_SLICES, 1)
         least = np.maximum(_LEAST_SHARE * np.abs(expected), np.maximum(self.grain, self.burst * (self.zeros > 0.5)))
-        return np.maximum(spread, least + 1e-12)
+        return np.maximum(np.sqrt(variance) * growth * (1 + doubt), least + 1e-12)
 
-    def baseline_reach(self, baseline: Floats) -> Floats:
+    def baseline_reach(self, growth: Floats) -> Floats:
         """The largest departure from the baseline that is learned in full."""
-        return REACH * np.sqrt(self.wander) * self._growth(baseline) + self.unit()
+        return REACH * np.sqrt(self.wander) * growth + self.unit()
 
-    def learn(
-        self, values: Floats, errors: Floats, departures: Floats, expected: Floats, reach: Floats, baseline_reach: Floats, learned: Mask
-    ) -> None:
-        """`errors` are from the forecast and `departures` from the baseline."""
+    def learn(self, sizes: Floats, errors: Floats, departures: Floats, learned: Mask) -> None:
+        """`errors` from the forecast and `departures` from the baseline come divided by their `growth`."""
         self.count += learned
         gain = np.maximum(_GAIN, 1 / np.maximum(self.count, 1)) * learned
-        sizes = np.abs(values)
-        self.magnitude += gain * (np.minimum(sizes, 2 * self.magnitude + baseline_reach) - self.magnitude)
+        most = np.where(self.count > 1, 20 * self.unit(), np.inf)
+        self.magnitude += gain * (np.minimum(sizes, most) - self.magnitude)
         self.zeros += gain * ((sizes == 0) - self.zeros)
         # In steps of a square root, so that a mostly idle column comes to expect bursts of a size it has seen thrice.
-        self.burst = np.where(learned & (sizes > 0), np.sqrt(np.maximum(self.burst, 1) * sizes), self.burst)
-        growth = self._growth(expected)
-        squares = (np.minimum(np.abs(errors), reach) / growth) ** 2
-        self.moments += gain * (2 * squares * squares * np.array([errors > 0, errors < 0]) - self.moments)
-        self.wander += gain * ((np.minimum(np.abs(departures), baseline_reach) / growth) ** 2 - self.wander)
-
-    def _growth(self, expected: Floats) -> Floats:
-        growth: Floats = (np.abs(expected) + self.unit()) ** LEVEL_POWER
-        return growth
+        np.copyto(self.burst, np.sqrt(np.maximum(self.burst, self.grain + 1e-3) * sizes), where=learned & (sizes > 0))
+        signed = errors * np.abs(errors)
+        self.moments += gain * (2 * np.maximum(np.array([signed, -signed]), 0) ** 2 - self.moments)
+        self.wander += gain * (departures**2 - self.wander)

@@ -7,8 +7,7 @@ import numpy as np
 
 from streamdet.arrays import Floats, Mask
 from streamdet.config.model import ModelConfig
-from streamdet.detect.manifold import new_manifold
-from streamdet.detect.network.subspace import HALF_LIFE, MAX_RANK
+from streamdet.detect.network.subspace import MAX_RANK, new_model
 from streamdet.models.calibration import TailCalibrator
 from streamdet.models.kernel_pca import KernelPCA
 from streamdet.models.matching import Matching, match_components
@@ -16,24 +15,25 @@ from streamdet.models.matching import Matching, match_components
 RUN = 48  # windows
 _RANK = 4
 _LEAST_DEVIATION = 0.2  # in spreads; a flatter column is not blown up to unit variance
-_VARIANCE_FLOOR = 0.1  # of the mean variance
 _FEWEST_RUNS = 3
-_LOADINGS_NAMED = 6
 
 
 @dataclass(eq=False)
 class Comparison:
     """A run against the reference. The directions are in the members' own coordinates, for people to read."""
 
-    surprise: float
     matching: Matching
     earlier: Floats  # (rank, members): each member's correlation with each component
     later: Floats
 
+    @property
+    def score(self) -> float:
+        return math.sqrt(self.matching.change)
+
 
 @dataclass(eq=False)
 class StructureTest:
-    calibrator: TailCalibrator = field(default_factory=lambda: TailCalibrator(min_scale=0.15))
+    calibrator: TailCalibrator = field(default_factory=lambda: TailCalibrator(min_scale=0.1, max_shape=0.15))
     reference: KernelPCA | None = None
     reference_run: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # the last run that it learned
     run: list[Floats] = field(default_factory=list)
@@ -59,38 +59,44 @@ class StructureTest:
         standardised: Floats = (rows - rows.mean(axis=0)) / np.maximum(rows.std(axis=0), _LEAST_DEVIATION)
         return standardised
 
-    def compare(self, rows: Floats) -> float:
+    def compare(self, rows: Floats, limit: float, now: int) -> float:
         """The surprise of the slice that completed this run."""
-        if self.reference is None or not self.reference.rank:
-            return 0.0
-        fit = KernelPCA("linear", max_rank=MAX_RANK)
-        fit.learn(self.reference.images(rows))
-        rank = min(_RANK, len(fit.variances), len(self.reference.variances))
-        if not rank:
-            return 0.0
-        earlier, later = self.reference.components(rank), fit.components(rank)
-        matching = match_components(earlier, later, (_VARIANCE_FLOOR + 2 * fit.columns / RUN) * self.reference.total_variance / fit.columns)
-        surprise = self.calibrator.surprise(matching.change**0.5) if self.calibrator.count >= _FEWEST_RUNS else 0.0
-        # Only one slice in a run is tested, so each has that much less chance of scoring this high.
-        surprise += math.log10(RUN) * min(surprise, 1)
-        directions = (
-            _correlations(run, self.reference.images(run) @ components.vectors.T)
-            for run, components in ((self.reference_run, earlier), (rows, later))
-        )
-        self.last = Comparison(surprise, matching, *directions)
+        self.last = self._comparison(rows)
+        surprise = 0.0
+        if self.last and self.calibrator.count >= _FEWEST_RUNS:
+            surprise = self.calibrator.surprise(self.last.score)
+            # Only one slice in a run is tested, so each has that much less chance of scoring this high.
+            surprise += math.log10(RUN) * min(surprise, 1)
+        self.changed_since = (self.changed_since or now) if surprise > limit else None
         return surprise
 
-    def learn(self, rows: Floats, settings: ModelConfig, start: int, accept_after: int) -> None:
-        """Call after `compare`, and after setting `changed_since`."""
-        if self.last is not None and self.changed_since in (None, start):
-            self.calibrator.learn(self.last.matching.change**0.5)
+    def learn(self, rows: Floats, settings: ModelConfig, now: int, accept_after: int) -> None:
+        """A changed run is left out, until the change has lasted long enough to replace the reference."""
+        if self.last is not None and self.changed_since in (None, now):
+            self.calibrator.learn(self.last.score)
         if self.changed_since is not None:
-            if start - self.changed_since < accept_after:
+            if now - self.changed_since < accept_after:
                 return
             self.restart()
-        self.reference = self.reference or new_manifold(settings, max_rank=MAX_RANK, half_life=HALF_LIFE)
+        self.reference = self.reference or new_model(settings)
         self.reference.learn(rows)
         self.reference_run = rows
+
+    def _comparison(self, rows: Floats) -> Comparison | None:
+        if (reference := self.reference) is None:
+            return None
+        fit, images = KernelPCA("linear", max_rank=MAX_RANK), reference.images(rows)
+        fit.learn(images)
+        if not (rank := min(_RANK, len(fit.variances), len(reference.variances))):
+            return None
+        earlier, later = reference.components(rank), fit.components(rank)
+        # With more columns than windows, chance alone gives a run components this many times the mean variance.
+        floor = (0.1 + 2 * fit.columns / RUN) * reference.total_variance / fit.columns
+        return Comparison(
+            match_components(earlier, later, floor),
+            _correlations(self.reference_run, reference.images(self.reference_run) @ earlier.vectors.T),
+            _correlations(rows, images @ later.vectors.T),
+        )
 
 
 def _correlations(rows: Floats, scores: Floats) -> Floats:

@@ -1,19 +1,26 @@
 """The columns together: the low-rank model of how their errors go hand in hand."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
 from streamdet.arrays import Floats, Ints, Mask
 from streamdet.config.model import ModelConfig
 from streamdet.detect.manifold import new_manifold
+from streamdet.models.forecast import bounded
 from streamdet.models.kernel_pca import KernelPCA
 
-MAX_RANK = 12
+MAX_RANK = 8
 HALF_LIFE = 500  # slices
 _BATCH = 8
+_RESIDUALS_COUNTED = 16
 _LARGEST_JUMP = 4.0
 _RELATED = 0.15  # covariance of jumps, whose variance is about a half
+
+
+def new_model(settings: ModelConfig) -> KernelPCA:
+    return new_manifold(settings, max_rank=MAX_RANK, half_life=HALF_LIFE)
 
 
 @dataclass(eq=False)
@@ -29,13 +36,17 @@ class Subspace:
     age: int = 0
 
     @classmethod
-    def new(cls, names: list[str], places: Ints, settings: ModelConfig) -> "Subspace":
-        linear, configured = (new_manifold(s, max_rank=MAX_RANK, half_life=HALF_LIFE) for s in (ModelConfig(), settings))
-        return cls([names[place] for place in places], places, linear, None if settings.kernel == "linear" else configured)
+    def new(cls, names: list[str], places: Ints, settings: ModelConfig) -> Self:
+        curved = None if settings.kernel == "linear" else new_model(settings)
+        return cls([names[place] for place in places], places, new_model(ModelConfig()), curved)
 
     @property
     def manifold(self) -> KernelPCA:
         return self.curved or self.linear
+
+    def fits(self, names: list[str]) -> bool:
+        """Whether the members are still in their places. Forgetting any earlier counter moves the last of them."""
+        return bool(self.places[-1] < len(names) and names[self.places[-1]] == self.members[-1])
 
     def fill(self, jumps: Floats, known: Mask) -> Floats:
         """The row with the jumps of missing members estimated from the others."""
@@ -47,11 +58,16 @@ class Subspace:
         return filled
 
     def score(self, jumps: Floats, weights: Floats) -> float | None:
-        """The row's distance from the model over the spread of all rows, once there is a model."""
+        """The row's distance from the model, once there is a model."""
         model = self.manifold
         if model.svd.weight < _BATCH - 1:
             return None
-        return float(model.score((self.tempered(jumps) * weights[self.places])[None])[0] / (model.total_variance + 0.1)) ** 0.5
+        row = (self.tempered(jumps) * weights[self.places])[None]
+        if self.curved:
+            return float(model.score(row)[0] / (model.total_variance + 0.1)) ** 0.5
+        # The noise of many quiet columns would drown an anomaly in a few.
+        squares = np.sort(model.svd.residuals(row)[0] ** 2)[-_RESIDUALS_COUNTED:]
+        return float(squares.mean()) ** 0.5
 
     def related(self, place: int, others: Mask) -> bool:
         """Whether a column usually moves with any of the others."""
@@ -64,7 +80,7 @@ class Subspace:
 
     def tempered(self, jumps: Floats) -> Floats:
         """The members' jumps, bounded so that no single row steers a fit."""
-        return np.minimum(np.maximum(jumps[self.places], -_LARGEST_JUMP), _LARGEST_JUMP)
+        return bounded(jumps[self.places], _LARGEST_JUMP)
 
     def learn(self, jumps: Floats, weight: float) -> None:
         self.age += 1
