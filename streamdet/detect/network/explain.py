@@ -53,10 +53,10 @@ class Scene:
     def traffic_finding(self, off: Mask, surprise: float, settings: DetectionConfig) -> Finding | None:
         """None if the change is smaller than the operator's minimum sizes."""
         observed, expected = self.slice_.values[: len(VOLUMES)], self.slice_.usual[: len(VOLUMES)]
-        change = rates(*np.abs(observed - expected), self.length)
+        change = self._rates_of(np.abs(observed - expected))
         if any(size < getattr(settings, f"min_{name}") for name, size in change.items()):
             return None
-        places, now, usually = self._strongest_first(off), rates(*observed, self.length), rates(*expected, self.length)
+        places, now, usually = self._strongest_first(off), self._rates_of(observed), self._rates_of(expected)
         volumes = [place for place in places if place < len(VOLUMES)]
         lead = volumes[0] if volumes else places[0]
         rise = bool(self.slice_.values[lead] > self.slice_.usual[lead])
@@ -95,6 +95,9 @@ class Scene:
         text = f"Over the last {RUN} windows, counters of {self.stream} {wording.format(label)}"
         subject = Subject("stream", self.stream)
         return Finding("network", "structure", surprise, "structural_change", subject, text, evidence)
+
+    def _rates_of(self, volumes: Floats) -> dict[str, float]:
+        return rates(volumes[FLOWS], volumes[PACKETS], volumes[BYTES], self.length)
 
     def _strongest_first(self, off: Mask) -> Ints:
         places = np.flatnonzero(off)

@@ -18,7 +18,8 @@ _STALE_SLICES = 8  # after so many unlearned slices, a forecast is no better tha
 def prominence(spreads: Floats) -> Floats:
     """A weight between a third and one: of many counters, the smallest have the wildest bursts and matter least."""
     middle = len(spreads) // 2
-    return np.maximum(spreads / np.hypot(spreads, 0.8 * np.partition(spreads, middle)[middle]), 1 / 3)
+    weights: Floats = np.maximum(spreads / np.hypot(spreads, 0.8 * np.partition(spreads, middle)[middle]), 1 / 3)
+    return weights
 
 
 @dataclass(eq=False)
@@ -57,7 +58,8 @@ class Spreads(Columnwise):
         variance = np.sqrt(ours + (doubt + 0.02) * other)
         variance += self.wander * np.minimum(np.maximum(stale - 1, 0) / _STALE_SLICES, 1)
         least = np.maximum(_LEAST_SHARE * np.abs(expected), np.maximum(self.grain, self.burst * (self.zeros > 0.5)))
-        return np.maximum(np.sqrt(variance) * growth * (1 + doubt), least + 1e-12)
+        spreads: Floats = np.maximum(np.sqrt(variance) * growth * (1 + doubt), least + 1e-12)
+        return spreads
 
     def baseline_reach(self, growth: Floats) -> Floats:
         """The largest departure from the baseline that is learned in full."""

@@ -1,5 +1,6 @@
 """The columns together: the low-rank model of how their errors go hand in hand."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -64,10 +65,10 @@ class Subspace:
             return None
         row = (self.tempered(jumps) * weights[self.places])[None]
         if self.curved:
-            return float(model.score(row)[0] / (model.total_variance + 0.1)) ** 0.5
+            return math.sqrt(model.score(row)[0] / (model.total_variance + 0.1))
         # The noise of many quiet columns would drown an anomaly in a few.
         squares = np.sort(model.svd.residuals(row)[0] ** 2)[-_RESIDUALS_COUNTED:]
-        return float(squares.mean()) ** 0.5
+        return math.sqrt(squares.mean())
 
     def related(self, place: int, others: Mask) -> bool:
         """Whether a column usually moves with any of the others."""
