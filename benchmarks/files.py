@@ -4,7 +4,6 @@ Each figure is a whole process, from start to exit, in CPU-seconds. Needs Linux,
 """
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
@@ -13,14 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import file_writers
-from benchmarks.kafka_load import SETTINGS, WARM_UP, learn, traffic
+from benchmarks.kafka_load import WARM_UP, learn, traffic
 from streamdet.simulation import Scenario, Simulation
 from streamdet.times import MINUTE, SECOND
 
 STREAMDET = [sys.executable, "-m", "streamdet"]
-ENVIRONMENT = os.environ | {
-    f"STREAMDET_{key.upper().replace('.', '__')}": str(value) for key, value in SETTINGS.items()
-}
 TSHARK_FIELDS = (
     "frame.time_epoch ip.src ip.dst ip.proto ip.len tcp.srcport tcp.dstport tcp.flags udp.srcport udp.dstport"
 )
@@ -42,9 +38,7 @@ def cost_of(*command):
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
         "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", meter, *map(str, command)], env=ENVIRONMENT, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-c", meter, *map(str, command)], capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
     seconds, kilobytes = done.stdout.split()

@@ -14,9 +14,9 @@ import numpy as np
 
 from benchmarks.goflow2 import as_json, as_protobuf
 from benchmarks.kafka_latency import latencies
-from benchmarks.kafka_load import SETTINGS, WARM_UP, Cost, after_warm_up, fill, learn, measure, memory, traffic
+from benchmarks.kafka_load import WARM_UP, Cost, after_warm_up, fill, learn, measure, memory, traffic
 from streamdet import state
-from streamdet.config.loading import load_config
+from streamdet.config import Config
 from streamdet.pipeline import PipelineState
 from streamdet.service.detector.shard import Shard
 from streamdet.service.topics import shard_of
@@ -63,10 +63,11 @@ class Bench:
             for name, (label, share) in SLOW_PEERS.items():
                 self.costs[label] = self.peer(name, "json", share * records)
         detecting = self.detector_seconds("json")
+        slicers = (records / cost.rate - detecting) / detecting
         self.notes.append(
             f"{records // self.args.slices:,} records a slice. The detector took {detecting / self.args.slices:.2f}"
-            f" CPU-seconds a slice, so one keeps up with {(records / cost.rate - detecting) / detecting:.1f} busy slicers"
-            " at this slice size, and with more as slices grow, since summaries are capped."
+            f" CPU-seconds a slice, so one keeps up with {slicers:.1f} busy slicers at this slice size, and with more"
+            " as slices grow, since summaries are capped."
         )
         self.delete("json")
 
@@ -76,7 +77,7 @@ class Bench:
         number = shard_of("default", shards)
         messages = [message for message in consume(self.address, f"{name}.summaries") if message.partition == number]
         learned = state.read_file(self.learned(), PipelineState)
-        shard = Shard.starting_from(load_config(overrides=SETTINGS), number, shards, learned)
+        shard = Shard.starting_from(Config(), number, shards, learned)
         began = time.process_time()
         for message in messages:
             shard.apply(message)
@@ -112,7 +113,8 @@ class Bench:
         delays = latencies(self.address, "live", rate, self.args.live_seconds)
         self.notes.append(
             f"At {rate:,.0f} records a second with `--slice 1s`, a closable slice's verdict reached Kafka after"
-            f" {np.median(delays):.2f} s (median) and {np.quantile(delays, 0.99):.2f} s (99th percentile of {len(delays)})."
+            f" {np.median(delays):.2f} s (median) and {np.quantile(delays, 0.99):.2f} s"
+            f" (99th percentile of {len(delays)})."
         )
 
     def memory(self):

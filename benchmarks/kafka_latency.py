@@ -7,12 +7,12 @@ import time
 import numpy as np
 
 from benchmarks.goflow2 import as_json
-from benchmarks.kafka_load import PARTITIONS, SETTINGS, deal, open_producer, traffic
+from benchmarks.kafka_load import PARTITIONS, deal, open_producer, traffic
 from streamdet.times import SECOND
 from tests.support.kafka import consume, create_topic
 from tests.support.worker import Worker
 
-_SETTLING_SECONDS = 20  # the warm-up, and loading the compiled code
+_SETTLING_SECONDS = 35  # the warm-up, and loading the compiled code
 _HOLD_SECONDS = 2  # the lateness, and as much again to spread flows back
 _BURSTS = 10  # a second
 _DIFFERENT_SECONDS = 3
@@ -22,7 +22,7 @@ def latencies(address, topic, rate, seconds):
     """Every slice's report is published right after its alerts, so each slice gives a sample."""
     create_topic(address, topic, PARTITIONS, {"retention.bytes": str(1 << 29), "segment.bytes": str(1 << 27)})
     bursts = _bursts(rate)
-    with Worker(address, topic, [topic], SETTINGS | {"slicing.slice": "1s", "slicing.lateness": "1s"}) as worker:
+    with Worker(address, topic, [topic], {"slicing.slice": "1s", "slicing.lateness": "1s"}) as worker:
         worker.wait_until_ready()
         first = int(time.time()) + 2
         last = first + _SETTLING_SECONDS + seconds

@@ -8,7 +8,7 @@ from pathlib import Path
 from aiokafka import AIOKafkaProducer
 
 from streamdet import state
-from streamdet.config.loading import load_config
+from streamdet.config import Config
 from streamdet.pipeline import Pipeline, run_in_process
 from streamdet.simulation.scenario import Scenario
 from streamdet.simulation.simulator import Simulation
@@ -18,8 +18,7 @@ from tests.support.kafka import create_topic
 from tests.support.worker import Worker
 
 PARTITIONS = 4
-WARM_UP = 12 * MINUTE
-SETTINGS = {"detection.warm_up": 10}  # shortens the preparation; a scored slice costs the same
+WARM_UP = 30 * MINUTE
 _KEY = b"\x9a\x1c\x05\xe2"  # as with goflow2's `formatter.key`; Quix Streams skips messages without one
 _DEALT_AT_ONCE = 2000
 
@@ -38,7 +37,7 @@ def traffic(records_per_slice, slices, attacks=()):
 
 def learn(simulation, path):
     """So that every measured slice is scored with all tests on."""
-    pipeline = Pipeline(load_config(overrides=SETTINGS))
+    pipeline = Pipeline(Config())
     list(run_in_process(pipeline, Simulation(replace(simulation.scenario, duration=WARM_UP))))
     list(pipeline.finish())
     state.write_file(path, state.pack(pipeline.state))
@@ -96,7 +95,7 @@ def memory(worker, kind):
 def measure(address, topic, records, simulation, learned):
     """From the first records read, which leaves out imports as for the peers, until the last slice is scored."""
     last = ("default", rfc3339(simulation.scenario.start + simulation.scenario.duration - MINUTE))
-    with Worker(address, topic, [topic], SETTINGS, ["--state", learned]) as worker:
+    with Worker(address, topic, [topic], {}, ["--state", learned]) as worker:
         worker.wait_for(lambda: worker.metric("streamdet_records_total"))
         before, began = worker.metric("streamdet_records_total"), cpu_seconds(worker)
         worker.wait_for(lambda: time.sleep(1) or last in served(address, topic).totals, "the last slice", 3600)

@@ -13,6 +13,7 @@ from streamdet.slicing.summary import Cells, Sample
 # The two sketches of a cell count, for a host: peers, service ports; for a prefix: peers, its own hosts;
 # for a port: destinations, sources.
 PEERS, VARIETY = range(2)
+_LOSING_MERGES = 4
 
 
 def cells_of(sample: Sample, ends_here: Mask, cap: int) -> tuple[Cells, Ints]:
@@ -49,6 +50,11 @@ def merge_cells(parts: Sequence[Cells], cap: int) -> Cells:
         _merge_into(keys, sketches, row_of[member[done : done + len(part.id)]], part.key, part.sketches)
         done += len(part.id)
     return Cells(ids[first[kept]], keys, volume.take(kept, axis=0), sketches)
+
+
+def most_lost(cells: Cells, cap: int) -> float:
+    """About the most weight that any cell has lost to the cap, in this summary and those that it was merged from."""
+    return _LOSING_MERGES * float(weights(cells.volume).min()) if len(cells.id) >= cap else 0.0
 
 
 def record_cell_ids(sample: Sample) -> U64:

@@ -35,4 +35,5 @@ def merge_counts(parts: Sequence[CountSummary]) -> CountSummary:
     columns = np.array([column[name] for part in parts for name in part.names], dtype=np.int64)
     values = np.concatenate([part.values for part in parts])
     order = np.argsort(values)  # a fixed order of addition, whatever the order of arrival
-    return replace(parts[0], names=names, values=np.bincount(columns[order], values[order], len(names)))
+    totals = np.bincount(columns[order], values[order], len(names)).astype(np.float64, copy=False)
+    return replace(parts[0], names=names, values=totals)

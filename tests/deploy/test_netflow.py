@@ -59,10 +59,10 @@ def test_netflow_arrives_with_the_captures_totals(broker, name, tmp_path):  # no
         running([program("nfacctd"), "-f", tmp_path / "nfacctd.conf"], log),
         Worker(broker.address, name, [topic], {"kafka.idle_after": "3s"}) as worker,
     ):
-        worker.wait_for(lambda: "waiting for NetFlow" in log.read_text(), "the collector")
+        worker.wait_for(lambda: "Purging cache - END" in log.read_text(), "the collector and its Kafka plugin")
         export = f"-d -r capture.pcap -a -v 9 -6 -n 127.0.0.1:{port} -c none -p softflowd.pid"
         subprocess.run([program("softflowd"), *export.split()], cwd=tmp_path, check=True, timeout=60)
-        worker.wait_for(lambda: worker.metric("streamdet_traffic_packets_total") >= len(sizes), "every packet", 60)
+        worker.wait_for(lambda: worker.metric("streamdet_traffic_packets_total") >= len(sizes), "every packet")
         assert worker.metric("streamdet_records_total", format="pmacct") == 2 * CONVERSATIONS
         assert worker.metric("streamdet_traffic_packets_total") == len(sizes)
         assert worker.metric("streamdet_traffic_bytes_total") == sum(sizes)

@@ -77,19 +77,22 @@ class Baselines:
             rows[new], self.id[free], self.key[free] = free, cells.id[new], cells.key[new]
         return rows
 
-    def observe(self, rows: Ints, values: Floats, tick: int, hour: int, scale: float) -> tuple[Ints, Floats]:
+    def observe(
+        self, rows: Ints, values: Floats, tick: int, hour: int, scale: float, unseen: float
+    ) -> tuple[Ints, Floats]:
         """Record a slice. Returns the rows that are above a ceiling, and their ratios to it by span and measure.
 
         `scale` is how much of its usual traffic the whole stream carries, which excuses that much of a shortfall.
+        So do the `unseen` flows that a cell may have lost to the summary's cap.
         """
         current = np.full(len(self.id), -1)
         current[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
         state = self.key, self.recent, self.trend, self.ceiling, self.mean, self.daily_peaks, self.idle, self.streak
-        return _observe(*state, current, values, tick, hour, scale)
+        return _observe(*state, current, values, tick, hour, scale, unseen)
 
     def learn(self, tick: int, hour: int) -> None:
         state = self.recent, self.trend, self.ceiling, self.mean, self.hour_peak, self.idle, self.streak
-        _learn(*state, self.tainted, self.daily_peaks, tick, hour)
+        _learn(*state, self.tainted, self.flagged_for, self.daily_peaks, tick, hour)
 
     def withhold(self, rows: Ints) -> None:
         """Learn neither this slice of these rows nor those that led up to it."""
@@ -179,9 +182,12 @@ def _observe(
     tick: int,
     hour: int,
     scale: float,
+    unseen: float,
 ) -> tuple[Ints, Floats]:
     rows, ratios = np.empty(len(idle), np.int64), np.empty((len(idle), _SPANS, _WIDTH))
     now, before, earlier = tick % _RING, (tick - 1) % _RING, (tick - 2) % _RING
+    # Both trends start from zero, and at first the learned one is further from its level.
+    head_start = ((1 - (1 - _TREND_RATE) ** (tick + 1)) / (1 - (1 - _TREND_RATE) ** max(tick - LAG - 2, 1))) ** 2
     count = 0
     for row in range(len(idle)):
         idle[row] = 0 if current[row] >= 0 else idle[row] + 1
@@ -191,7 +197,7 @@ def _observe(
             recent[row, now, m] = values[current[row], m] if current[row] >= 0 else 0
         steady = answers(key[row, 2]) and streak[row] >= _STEADY
         busy = steady and mean[row, FLOWS] >= _BUSY_FLOWS and mean[row, PEERS] >= _BUSY_PEERS
-        recent[row, now, SHORTFALL] = scale * mean[row, FLOWS] / (recent[row, now, FLOWS] + 1) if busy else 0
+        recent[row, now, SHORTFALL] = scale * mean[row, FLOWS] / (recent[row, now, FLOWS] + unseen + 1) if busy else 0
         highest = 0.0
         for m in range(_WIDTH):
             value = recent[row, now, m]
@@ -199,7 +205,7 @@ def _observe(
             trend[row, 0, m] += _TREND_RATE * (np.sqrt(pulse) - trend[row, 0, m])
             seasonal = _PEAK_LEVELS[max(daily_peaks[row, hour, m], daily_peaks[row, (hour + 1) % 24, m])]
             sustained = min(value, recent[row, before, m], recent[row, earlier, m])
-            levels = value, sustained, min(value, np.float32(trend[row, 0, m] ** 2))
+            levels = value, sustained, min(value, np.float32(trend[row, 0, m] ** 2 / head_start))
             for span in range(_SPANS):
                 ratios[count, span, m] = levels[span] / (max(ceiling[row, span, m, 1], seasonal) + FLOORS[m])
                 highest = max(highest, ratios[count, span, m])
@@ -218,6 +224,7 @@ def _learn(
     idle: Ints,
     streak: Ints,
     tainted: Ints,
+    flagged_for: Ints,
     daily_peaks: U8,
     tick: int,
     hour: int,
@@ -236,7 +243,7 @@ def _learn(
         for m in range(_WIDTH):
             value = recent[row, then, m]
             mean[row, m] += rate * (value - mean[row, m])
-            if value > _DAILY_GROWTH * (ceiling[row, BURST, m, 0] + FLOORS[m]):
+            if value > _DAILY_GROWTH * (ceiling[row, BURST, m, 0] + FLOORS[m]) and not flagged_for[row]:
                 daily = max(daily_peaks[row, hour - 1, m], daily_peaks[row, hour, m], daily_peaks[row, hour - 23, m])
                 if value < _DAILY_GROWTH * _PEAK_LEVELS[daily]:
                     continue  # a scheduled job is normal at its hour, not at all hours

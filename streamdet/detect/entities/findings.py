@@ -14,7 +14,7 @@ from streamdet.detect.entities import evidence, kinds, sentences
 from streamdet.detect.entities.attribution import Culprit, Flag
 from streamdet.detect.entities.baselines import Baselines
 from streamdet.detect.entities.measures import AMONG_PEERS, MEASURES
-from streamdet.detect.entities.traffic import SERVICE, IndexedTraffic, subject_of
+from streamdet.detect.entities.traffic import DESTINATION, SERVICE, SOURCE, IndexedTraffic, subject_of
 from streamdet.detect.findings import Finding
 from streamdet.slicing import keys
 from streamdet.slicing.cells import weights
@@ -45,15 +45,17 @@ class Describer:
         details = self._details(culprit.flags, *self._telling_cell(culprit, traffic, facet))
         unit = sentences.telling_unit(kind, pattern)
         from_peers = all(flag.basis == AMONG_PEERS for flag in culprit.flags)
-        usual = "no other host does so much" if from_peers else sentences.usual_rate(details["expected"], unit)
+        usual = "no other host does so much" if from_peers else sentences.usual_rate(details, unit)
         hosts = [flag for flag in culprit.flags if flag.entity_type == keys.HOST]
+        if SOURCE in parties and DESTINATION not in parties:  # a scanner shares its targets with other scanners
+            hosts = [flag for flag in hosts if self._subject(flag) == parties[SOURCE]]
         return Finding(
             "entities",
             "residual",
             max(flag.surprise for flag in culprit.flags),
             kind,
             parties[facet],
-            sentences.sentence(kind, pattern, parties, details["observed"], usual, unit),
+            sentences.sentence(kind, pattern, parties, sentences.both_rates(details, unit)[0], usual),
             {"direction": direction} | details | evidence.traffic_evidence(culprit, traffic, facet),
             severity="info" if kind in _EVERYDAY_KINDS else "warning",
             traffic=culprit.reach,
@@ -66,7 +68,7 @@ class Describer:
         """The first flag is the subject; the others fell silent with it."""
         subject, *others = (self._subject(flag) for flag in flags)
         details = self._details(flags, flags[0].row, flags[0].cell)
-        observed, expected = (sentences.rate(details[name], "flows_per_second") for name in ("observed", "expected"))
+        observed, expected = sentences.both_rates(details, "flows_per_second")
         ports = [other for other in others if other.type == "port"][:1]
         where = f" on {ports[0].value}" if ports and subject.type != "port" else ""
         return Finding(
@@ -96,17 +98,14 @@ class Describer:
         details = self._details(flags, flag.row, flag.cell)
         unit = "bits_per_second" if MEASURES[flag.measure] == "bytes" else "flows_per_second"
         verb = "carries" if subject.type == "port" else "sends" if flag.direction == keys.SENDS else "receives"
-        sort, usual = (
-            keys.CLASSES[flag.traffic_class].replace("_", " "),
-            sentences.usual_rate(details["expected"], unit),
-        )
+        sort, usual = keys.CLASSES[flag.traffic_class].replace("_", " "), sentences.usual_rate(details, unit)
         return Finding(
             "entities",
             "residual",
             flag.surprise,
             "unusual",
             subject,
-            f"{subject.value} {verb} {sentences.rate(details['observed'], unit)} of {sort} traffic; {usual}",
+            f"{subject.value} {verb} {sentences.both_rates(details, unit)[0]} of {sort} traffic; {usual}",
             {"direction": "outbound" if verb == "sends" else "inbound"}
             | details
             | {"capture_filter": subject_filter(subject)},

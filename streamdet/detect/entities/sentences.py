@@ -1,5 +1,7 @@
 """The one sentence that a person woken at night reads."""
 
+from typing import Any
+
 from streamdet.alerts.describe import quantity, with_prefix
 from streamdet.alerts.message import Subject
 from streamdet.detect.entities.kinds import Pattern
@@ -23,10 +25,8 @@ _OTHERWISE = "{origin} sends {rate} to {target}{on}"
 _PLURAL = {" probes ": " probe ", " opens ": " open ", " sends ": " send ", " uploads ": " upload ", " tries ": " try "}
 _BY_VOLUME = ("amplification", "carpet_bombing", "exfiltration", "heavy_transfer", "flood")
 
-Rates = dict[str, float]
 
-
-def sentence(kind: str, pattern: Pattern, parties: dict[int, Subject], observed: Rates, usual: str, unit: str) -> str:
+def sentence(kind: str, pattern: Pattern, parties: dict[int, Subject], rate: str, usual: str) -> str:
     target = _party(parties, DESTINATION, DESTINATION_PREFIX, pattern.destinations, "addresses")
     origin = _party(parties, SOURCE, SOURCE_PREFIX, pattern.sources, "hosts" if kind == "worm" else "sources")
     template = _SENTENCES.get(kind, _OTHERWISE)
@@ -42,7 +42,7 @@ def sentence(kind: str, pattern: Pattern, parties: dict[int, Subject], observed:
         else f" over {protocol}" * bool(pattern.proto)
     )
     values = {"target": target, "origin": origin, "on": on, "protocol": protocol, "services": f"{pattern.services:,}"}
-    return f"{template.format(rate=rate(observed, unit), **values)}; {usual}"
+    return f"{template.format(rate=rate, **values)}; {usual}"
 
 
 def telling_unit(kind: str, pattern: Pattern) -> str:
@@ -53,20 +53,19 @@ def telling_unit(kind: str, pattern: Pattern) -> str:
     return "packets_per_second" if many_packets and pattern.bytes else "flows_per_second"
 
 
-def usual_rate(expected: Rates, unit: str) -> str:
-    return (
-        f"{rate(expected, unit)} is usual"
-        if expected["flows_per_second"] > 1e-4 or expected[unit] >= 1
-        else "usually there is none"
-    )
+def usual_rate(evidence: dict[str, Any], unit: str) -> str:
+    if evidence["expected"]["flows_per_second"] > 1e-4 or evidence["expected"][unit] >= 1:
+        return f"{both_rates(evidence, unit)[1]} is usual"
+    return "usually there is none"
 
 
-def rate(rates: Rates, unit: str) -> str:
-    value = rates[unit]
+def both_rates(evidence: dict[str, Any], unit: str) -> list[str]:
+    """The observed and the expected one, over the same span of time."""
+    values = evidence["observed"][unit], evidence["expected"][unit]
     if unit == "bits_per_second":
-        return with_prefix(value, "bit/s")
-    noun = unit.partition("_")[0]
-    return f"{quantity(value)} {noun}/s" if value >= 10 else f"{quantity(60 * value)} {noun}/min"
+        return [with_prefix(value, "bit/s") for value in values]
+    seconds, span = (1, "s") if max(values) >= 10 else (60, "min")
+    return [f"{quantity(seconds * value)} {unit.partition('_')[0]}/{span}" for value in values]
 
 
 def _party(parties: dict[int, Subject], host: int, prefix: int, count: int, noun: str) -> str:

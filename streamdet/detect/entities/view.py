@@ -20,7 +20,7 @@ from streamdet.detect.entities.silenced import rows_not_to_learn
 from streamdet.detect.entities.traffic import IndexedTraffic
 from streamdet.detect.findings import Context, Finding, Reading, Verdict
 from streamdet.slicing import keys
-from streamdet.slicing.cells import weights
+from streamdet.slicing.cells import most_lost, weights
 from streamdet.slicing.hashing import locate
 from streamdet.slicing.summary import TrafficSummary
 from streamdet.times import HOUR, to_datetime
@@ -54,7 +54,8 @@ class EntitiesView:
         rows = baselines.rows_for(summary.cells, values, config.slicing.max_entities)
         flows = float(summary.totals[:, FLOWS].sum())
         carried = 0.0 if context.partial else min(1.0, flows / max(self.usual_flows, 1))
-        above, ratios = baselines.observe(rows, values, self.tick, self.hour, carried)
+        unseen = most_lost(summary.cells, config.slicing.max_entities)
+        above, ratios = baselines.observe(rows, values, self.tick, self.hour, carried, unseen)
 
         row_keys = baselines.key[above]
         at_home = self.home.holds(row_keys, config.detection.own_networks)

@@ -83,7 +83,7 @@ class Feed:
         self.uptime += min(abs(tick.time - self.time), 2 * period)
         self.time, self.worst_skew = tick.time, 0
         self.topics = {name: topic for name, topic in self.topics.items() if name in config.topics}
-        problems = []
+        problems: list[Problem] = []
         for name in config.topics:
             topic, ends = self._topic(name), {key: end for key, end in tick.ends.items() if topic_of(key) == name}
             problems += self._check_silence(name, sum(ends.values()), timeout)

@@ -105,6 +105,20 @@ def test_a_spoofed_flood_past_the_caps_hides_no_second_attack(ordinary):
     assert incidents_of(reports)[0][0].severity == "critical"
 
 
+def test_light_servers_that_fall_under_the_cap_are_no_outage():
+    busy = background(60, flows_per_minute=40_000, hosts=6000).records()
+    assert named(reports_of(busy, settings={"slicing.max_entities": 4000})) == []
+
+
+def test_two_scanners_of_the_same_targets_stay_two(ordinary):
+    def sweep(scanner, port):
+        seconds = minutes(40, 48, 1200)
+        return syns(seconds, scanner, [f"10.9.0.{n % 30 + 1}" for n in range(len(seconds))], port)
+
+    reports = reports_of(ordinary, sweep("203.0.113.9", 445), sweep("198.51.100.3", 23))
+    assert sorted(named(reports)) == [("host_scan", "198.51.100.3"), ("host_scan", "203.0.113.9")]
+
+
 def test_a_slow_scan_is_found_by_accumulation(ordinary):
     ((opened, *_),) = incidents_of(reports_of(ordinary, scan(minutes(40, 65, 15))))
     assert opened.subject.value == "203.0.113.9"
