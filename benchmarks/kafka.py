@@ -52,7 +52,7 @@ class Bench:
     def peer(self, name, topic, messages):
         command = [sys.executable, "-m", "benchmarks.kafka_peers", name, self.address, topic, str(int(messages))]
         done = subprocess.run([*command, self.folder], stdout=subprocess.PIPE, text=True, check=True, timeout=1800)
-        rate, peak = done.stdout.split()
+        rate, peak = done.stdout.split()[-2:]
         return Cost(float(rate), int(peak))
 
     def json(self):

@@ -4,11 +4,11 @@ Each prints its messages per CPU-second from the first one on, and its peak memo
 """
 
 import os
-import resource
 import sys
 import time
 import uuid
 from collections import defaultdict
+from pathlib import Path
 
 
 class Meter:
@@ -21,7 +21,8 @@ class Meter:
         self._seen += messages
         if self._seen >= self._wanted:
             rate = self._seen / (time.process_time() - self._began)
-            print(rate, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, flush=True)
+            peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+            print("", rate, peak, flush=True)  # apart from whatever the peer has printed
             os._exit(0)
 
 

@@ -1,7 +1,12 @@
 """Compilation of hot loops. numba is imported at the first call, so commands that need none start quickly."""
 
+import os
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
+
+from streamdet.errors import UserError
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -17,7 +22,12 @@ class _Compiled:
         if self._dispatcher is None:
             import numba
 
-            self._dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", **self._options)(self._function)
+            compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **self._options)
+            try:
+                self._dispatcher = compiled(self._function)
+            except RuntimeError:  # neither the installation nor the user's cache folder can be written
+                numba.config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"] = str(_private_folder())
+                self._dispatcher = compiled(self._function)
             # numba only recognises its own dispatchers among the globals of a function it compiles.
             scope = self._function.__globals__
             for name in self._function.__code__.co_names:
@@ -27,6 +37,15 @@ class _Compiled:
 
     def __call__(self, *args: Any) -> Any:
         return self._load()(*args)
+
+
+def _private_folder() -> Path:
+    """Cached code is run, so nobody else may be able to put any there."""
+    folder = Path(tempfile.gettempdir(), f"streamdet-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid() or folder.lstat().st_mode & 0o077:
+        raise UserError(f"{folder} is not private; set NUMBA_CACHE_DIR to a folder for streamdet's compiled code")
+    return folder
 
 
 def jit(function: Callable[P, R]) -> Callable[P, R]:

@@ -130,13 +130,13 @@ def run_in_process(pipeline: Pipeline, decoded: Iterable[Decoded]) -> Iterator[S
     pipeline.forget_sources()
     slicer = Slicer(pipeline.config.slicing, "input")
 
-    def flush() -> Iterator[SliceReport]:
-        part = slicer.cut()
+    def flush(keep_open: bool) -> Iterator[SliceReport]:
+        part = slicer.cut(keep_open)
         pipeline.dropped.add(part.tally)
         yield from pipeline.accept(part)
 
     for piece in decoded:
         slicer.add(Decoded(piece.batches))
         if slicer.due:
-            yield from flush()
-    yield from flush()
+            yield from flush(keep_open=True)
+    yield from flush(keep_open=False)

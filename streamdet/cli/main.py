@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from streamdet.cli.memory import tune_memory
 from streamdet.errors import UserError
 
 COMMANDS = {
@@ -46,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "run" not in args:
         parser.error("name a command; `streamdet demo` is a good first one")
 
+    tune_memory()
     try:
         return int(args.run(args) or 0)
     except BrokenPipeError:

@@ -44,6 +44,8 @@ class Records:
 
     @classmethod
     def concatenate(cls, batches: Sequence[Self]) -> Self:
+        if len(batches) == 1:
+            return batches[0]
         return cls(*(np.concatenate([getattr(batch, name) for batch in batches]) for name in cls.__annotations__))
 
     @classmethod

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamdet.arrays import U8, U16, U64, Floats, Ints, Mask
-from streamdet.jit import jit
+from streamdet.jit import jit, jit_bare
 from streamdet.slicing.hashing import REGISTERS, group, mix, register_of
 from streamdet.slicing.keys import HOST, PORT, PREFIX, RECEIVES, SENDS, cell_id, prefix_of, tag
 from streamdet.slicing.summary import Cells, Sample
@@ -32,11 +32,11 @@ def cells_of(sample: Sample, ends_here: Mask, cap: int) -> tuple[Cells, Ints]:
     prefix_row = np.full(len(first), -1)
     prefix_row[hosts] = row_of[len(first) + parent]
 
-    rows = row_of[member].reshape(-1, 3)
-    sketches = np.zeros((len(kept), 2, REGISTERS), np.uint8)
-    _sketch(sketches, rows, prefix_row[member].reshape(-1, 3), records.src, records.dst, sample.service_port, ends_here)
+    rows, prefix_rows = (each.take(member).reshape(-1, 3) for each in (row_of, prefix_row))
+    sketches = np.zeros((len(kept) + 1, 2, REGISTERS), np.uint8)  # the spare row, -1, takes the lost cells
+    _sketch(sketches, rows, prefix_rows, records.src, records.dst, sample.service_port, ends_here)
     keys = np.concatenate([keys, prefix_keys.take(first_host, axis=0)])
-    return Cells(all_ids[kept], keys.take(kept, axis=0), volume.take(kept, axis=0), sketches), rows
+    return Cells(all_ids[kept], keys.take(kept, axis=0), volume.take(kept, axis=0), sketches[:-1]), rows
 
 
 def merge_cells(parts: Sequence[Cells], cap: int) -> Cells:
@@ -135,21 +135,24 @@ def _sum_rows(member: Ints, groups: int, volume: Ints, members_per_row: int) -> 
 
 @jit
 def _sketch(sketches: U8, rows: Ints, prefix_rows: Ints, src: U64, dst: U64, ports: U16, ends_here: Mask) -> None:
+    senders, receivers, services = np.empty((3, len(rows), 2), np.uint8)  # a register, and what it is raised to
     for i in range(len(rows)):
-        if not ends_here[i]:
-            continue
-        sender, receiver = register_of(mix(src[i, 0], src[i, 1])), register_of(mix(dst[i, 0], dst[i, 1]))
-        port = register_of(mix(np.uint64(0), np.uint64(ports[i])))
-        for row, peers, variety in (
-            (rows[i, 0], receiver, port),
-            (rows[i, 1], sender, port),
-            (rows[i, 2], receiver, sender),
-            (prefix_rows[i, 0], receiver, sender),
-            (prefix_rows[i, 1], sender, receiver),
-        ):
-            if row >= 0:
-                sketches[row, PEERS, peers[0]] = max(sketches[row, PEERS, peers[0]], peers[1])
-                sketches[row, VARIETY, variety[0]] = max(sketches[row, VARIETY, variety[0]], variety[1])
+        senders[i, 0], senders[i, 1] = register_of(mix(src[i, 0], src[i, 1]), ends_here[i])
+        receivers[i, 0], receivers[i, 1] = register_of(mix(dst[i, 0], dst[i, 1]), ends_here[i])
+        services[i, 0], services[i, 1] = register_of(mix(np.uint64(0), np.uint64(ports[i])), ends_here[i])
+    _raise_registers(sketches, rows[:, 0], receivers, services)
+    _raise_registers(sketches, rows[:, 1], senders, services)
+    _raise_registers(sketches, rows[:, 2], receivers, senders)
+    _raise_registers(sketches, prefix_rows[:, 0], receivers, senders)
+    _raise_registers(sketches, prefix_rows[:, 1], senders, receivers)
+
+
+@jit_bare
+def _raise_registers(sketches: U8, rows: Ints, peers: U8, variety: U8) -> None:
+    for i in range(len(rows)):
+        row = rows[i]
+        sketches[row, PEERS, peers[i, 0]] = max(sketches[row, PEERS, peers[i, 0]], peers[i, 1])
+        sketches[row, VARIETY, variety[i, 0]] = max(sketches[row, VARIETY, variety[i, 0]], variety[i, 1])
 
 
 @jit

@@ -11,6 +11,7 @@ REGISTERS = 32
 # Changes no result, and keeps anybody from choosing addresses that pile up in one place of a table.
 _SCATTER = np.uint64(secrets.randbits(64))
 _POWERS_OF_A_HALF = 0.5 ** np.arange(256.0)
+_BY_EMPTY_REGISTERS = REGISTERS * np.log(REGISTERS / np.arange(REGISTERS + 1).clip(1))
 
 
 @jit_inline
@@ -40,17 +41,32 @@ def _group(keys: U64, scatter: np.uint64) -> tuple[Ints, Ints]:
     bits = 4
     while 1 << bits < len(keys) + len(keys) // 2:
         bits += 1
-    slots = np.full(1 << bits, -1, np.int32)
-    groups, first, seen = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), np.empty_like(keys)
-    count = 0
-    for row, key in enumerate(keys):
-        slot = np.int64(mix(scatter, key) >> np.uint64(64 - bits))
-        while slots[slot] >= 0 and seen[slots[slot]] != key:
-            slot = (slot + 1) & (len(slots) - 1)
-        if slots[slot] < 0:
-            slots[slot], first[count], seen[count] = count, row, key
-            count += 1
-        groups[row] = slots[slot]
+    first_rows, last = np.full(1 << bits, -1, np.int32), np.uint64((1 << bits) - 1)
+    # Each row guesses that whoever is first in its slot has its key. These loops have no branch that depends on
+    # memory, so the processor overlaps their cache misses; only the wrong guesses are then probed for one by one.
+    slots = np.empty(len(keys), np.uint32)
+    for row in range(len(keys) - 1, -1, -1):
+        slots[row] = slot = mix(scatter, keys[row]) >> np.uint64(64 - bits)
+        first_rows[slot] = row
+    groups, wrong, count = np.empty(len(keys), np.int64), np.empty(len(keys), np.uint32), np.uint64(0)
+    for row in range(len(keys)):
+        groups[row] = first_rows[slots[row]]
+    for row in range(len(keys)):
+        wrong[count] = row
+        count += np.uint64(keys[np.uint64(groups[row])] != keys[row])
+    for misplaced in wrong[:count]:
+        slot = (slots[misplaced] + np.uint64(1)) & last
+        while first_rows[slot] >= 0 and keys[first_rows[slot]] != keys[misplaced]:
+            slot = (slot + np.uint64(1)) & last
+        if first_rows[slot] < 0:
+            first_rows[slot] = misplaced
+        groups[misplaced] = first_rows[slot]
+    first, numbers, count = np.empty(len(keys), np.int64), slots, np.uint64(0)
+    for row in range(len(keys)):
+        first[count], numbers[row] = row, count
+        count += np.uint64(groups[row] == row)
+    for row in range(len(keys)):
+        groups[row] = numbers[np.uint64(groups[row])]
     return groups, first[:count]
 
 
@@ -61,12 +77,11 @@ def locate(known: U64, wanted: U64) -> Ints:
 
 
 @jit_inline
-def register_of(hashed: np.uint64) -> tuple[np.int64, int]:
-    """Where a value goes in a HyperLogLog sketch, and what it raises that register to."""
-    rest = hashed >> np.uint64(8) | np.uint64(1 << 30)
-    lowest_bit = rest & (~rest + np.uint64(1))
-    exponent = np.float64(lowest_bit).view(np.int64) >> 52  # branch-free count of the trailing zeros
-    return np.int64(hashed & np.uint64(REGISTERS - 1)), int(exponent - 1022)
+def register_of(hashed: np.uint64, counts: bool) -> tuple[np.int64, int]:
+    """Where a value goes in a HyperLogLog sketch, and what it raises that register to: 0 unless it `counts`."""
+    rest = np.int64(hashed >> np.uint64(8)) | 1 << 30
+    exponent = np.float64(rest & -rest).view(np.int64) >> 52  # branch-free count of the trailing zeros
+    return np.int64(hashed & np.uint64(REGISTERS - 1)), int(exponent - 1022) * counts
 
 
 @jit
@@ -75,12 +90,14 @@ def count_distinct(sketches: U8) -> Floats:
     counts = np.empty(sketches.shape[:2])
     for row in range(len(sketches)):
         for which in range(2):
-            total, empty = 0.0, 0
+            empty = 0
             for register in range(REGISTERS):
-                total += _POWERS_OF_A_HALF[sketches[row, which, register]]
                 empty += sketches[row, which, register] == 0
-            estimate = 0.697 * REGISTERS**2 / total
-            if empty and estimate <= 2.5 * REGISTERS:
-                estimate = REGISTERS * np.log(REGISTERS / empty)
-            counts[row, which] = estimate
+            counts[row, which] = _BY_EMPTY_REGISTERS[empty]
+            if empty * 2.5 < 0.697 * REGISTERS:  # or else the harmonic mean is sure to be too low to be used
+                total = 0.0
+                for register in range(REGISTERS):
+                    total += _POWERS_OF_A_HALF[sketches[row, which, register]]
+                if not empty or total * 2.5 < 0.697 * REGISTERS:
+                    counts[row, which] = 0.697 * REGISTERS**2 / total
     return counts

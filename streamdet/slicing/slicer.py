@@ -18,7 +18,8 @@ from streamdet.times import SECOND
 LATE, FAR_AHEAD = "late", "time_far_ahead"  # reasons for skipping a record
 
 _PROMPT_LATENESS = 10 * SECOND  # of packets and count windows, which nothing holds back
-_ROWS_AT_ONCE = 1 << 18
+_ROWS_TO_SPREAD = 1 << 15
+_ROWS_TO_SUMMARISE = 1 << 18
 _PARTS_PER_SLICE = 4
 _MAX_HELD_ROWS = 1 << 20
 
@@ -57,6 +58,7 @@ class Slicer:
         self._part = Part(source)
         self._waiting: dict[str, list[Records]] = {}
         self._waiting_rows = 0
+        self._shares: dict[tuple[str, int], list[tuple[Records, Ints]]] = {}  # by stream and start, as is the next
         self._summaries: dict[tuple[str, int], list[TrafficSummary]] = {}
         self._closable_at_cut = self._closable()
 
@@ -69,29 +71,44 @@ class Slicer:
                 self._add_records(batch.stream, batch.rows, batch.lateness)
             else:
                 self._add_windows(batch.stream, batch.rows)
-        if self._waiting_rows >= _ROWS_AT_ONCE:
-            self._summarise_waiting()
+        if self._waiting_rows >= _ROWS_TO_SPREAD:
+            self._spread_waiting()
 
-    def cut(self) -> Part:
-        """Hand over all that was added since the last cut."""
-        self._summarise_waiting()
+    def cut(self, keep_open: bool = False) -> Part:
+        """Hand over all that was added since the last cut.
+
+        With `keep_open`, slices that are still filling stay for a later cut, which spares merging them.
+        """
+        self._spread_waiting()
+        held_too_much = self._held() > _MAX_HELD_ROWS
+        ready = [key for key in self._shares if held_too_much or not (keep_open and self._is_filling(*key))]
         part, self._part = self._part, Part(self._part.source)
-        part.traffic = [merge_traffic(parts, self._config) for parts in self._summaries.values()]
+        for key in ready:
+            self._summarise(key)
+            del self._shares[key]
+            part.traffic.append(merge_traffic(self._summaries.pop(key), self._config))
         part.clocks = {name: replace(clock) for name, clock in self.clocks.items()}
-        self._summaries, self._closable_at_cut = {}, self._closable()
+        self._closable_at_cut = self._closable()
         return part
 
     @property
     def due(self) -> bool:
         """Whether a slice has become closable since the last cut, or too much is held."""
-        held = sum(len(s.cells.id) + len(s.sample.chance) + 300 for parts in self._summaries.values() for s in parts)
-        held += sum(len(summary.names) + 10 for summary in self._part.counts)
-        return held > _MAX_HELD_ROWS or self._closable() != self._closable_at_cut
+        return self._held() > _MAX_HELD_ROWS or self._closable() != self._closable_at_cut
 
     @property
     def position(self) -> int | None:
         """The event time reached."""
         return max((clock.watermark for clock in self.clocks.values() if clock.watermark != NEVER), default=None)
+
+    def _held(self) -> int:
+        held = sum(len(s.cells.id) + len(s.sample.chance) + 300 for parts in self._summaries.values() for s in parts)
+        held += sum(len(rows) + 100 for shares in self._shares.values() for rows, _ in shares)
+        return held + sum(len(summary.names) + 10 for summary in self._part.counts)
+
+    def _is_filling(self, stream: str, start: int) -> bool:
+        clock = self.clocks[lane(stream, counts=False)]
+        return clock.closable - self._config.traffic_slice < start <= clock.watermark
 
     def _closable(self) -> dict[str, int]:
         traffic, counts = self._config.traffic_slice, self._config.slice or 1
@@ -133,13 +150,21 @@ class Slicer:
                 self._part.tally.add(Tally(skipped={reason: int(np.count_nonzero(~good))}))
         return on_time & plausible
 
-    def _summarise_waiting(self) -> None:
-        config = self._config
+    def _spread_waiting(self) -> None:
         for stream, batches in self._waiting.items():
-            records = batches[0] if len(batches) == 1 else Records.concatenate(batches)
-            for start, rows, volume in spread(records, config.traffic_slice, config.flow_spread):
-                parts = self._summaries.setdefault((stream, start), [])
-                parts.append(summarise(stream, start, rows, volume, config))
-                if len(parts) > _PARTS_PER_SLICE:
-                    parts[:] = [merge_traffic(parts, config)]
+            records = Records.concatenate(batches)
+            for start, rows, volume in spread(records, self._config.traffic_slice, self._config.flow_spread):
+                shares = self._shares.setdefault((stream, start), [])
+                shares.append((rows, volume))
+                if sum(len(rows) + 100 for rows, _ in shares) >= _ROWS_TO_SUMMARISE:
+                    self._summarise((stream, start))
         self._waiting, self._waiting_rows = {}, 0
+
+    def _summarise(self, key: tuple[str, int]) -> None:
+        if not self._shares[key]:
+            return
+        (rows, volumes), self._shares[key] = zip(*self._shares[key], strict=True), []
+        parts = self._summaries.setdefault(key, [])
+        parts.append(summarise(*key, Records.concatenate(rows), np.concatenate(volumes), self._config))
+        if len(parts) > _PARTS_PER_SLICE:
+            parts[:] = [merge_traffic(parts, self._config)]

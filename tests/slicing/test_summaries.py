@@ -10,7 +10,7 @@ from streamdet.network import ACK, ICMP, IPV4_MAPPED, RST, SYN, TCP, UDP, pack_a
 from streamdet.simulation import Scenario, Simulation
 from streamdet.slicing import keys
 from streamdet.slicing.counts import merge_counts, summarise_windows
-from streamdet.slicing.hashing import count_distinct, mix
+from streamdet.slicing.hashing import count_distinct, mix, group
 from streamdet.slicing.shapes import describe_shape
 from streamdet.slicing.slicer import Slicer
 from streamdet.slicing.traffic import merge_traffic
@@ -148,3 +148,12 @@ def test_counters_of_one_window_merge_from_several_messages():
     (second,) = summarise_windows("s", Windows(times, ("c", "b"), np.array([[5.0, 0.5]])), 0)
     merged = merge_counts([second, first])
     assert dict(zip(merged.names, merged.values, strict=True)) == {"a": 1, "b": 2.5, "c": 5}
+
+
+@pytest.mark.parametrize("distinct", [1, 50, 5000])
+def test_groups_are_numbered_in_order_of_appearance(distinct):
+    keys = np.random.default_rng(distinct).integers(distinct, size=6000).astype(np.uint64)
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.tolist()))}
+    groups, first = group(keys)
+    assert groups.tolist() == [numbers[key] for key in keys.tolist()]
+    assert first.tolist() == sorted(np.unique(keys, return_index=True)[1])

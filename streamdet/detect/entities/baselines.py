@@ -58,6 +58,7 @@ class Baselines:
     mean: Singles = field(default_factory=_column(_WIDTH))
     hour_peak: Singles = field(default_factory=_column(_WIDTH))
     daily_peaks: U8 = field(default_factory=_column(24, _WIDTH, dtype=np.uint8))
+    daily_worth: Singles = field(default_factory=_column())  # the highest of them, in floors
     idle: Ints = field(default_factory=_column(dtype=np.int64))  # slices
     streak: Ints = field(default_factory=_column(dtype=np.int64))  # learned slices in a row with traffic
     excused: Singles = field(default_factory=_column())  # how far beyond its peers it has been accepted to be
@@ -71,7 +72,7 @@ class Baselines:
         new = np.flatnonzero((rows < 0) & (size >= 0.9))
         if len(new):
             free = self._free_rows(size[new], rows[rows >= 0], capacity)
-            new = new[np.argsort(-size[new], kind="stable")[: len(free)]]
+            new = new[_largest(size[new], len(free))]
             for column in fields(self):
                 getattr(self, column.name)[free] = 0
             rows[new], self.id[free], self.key[free] = free, cells.id[new], cells.key[new]
@@ -121,6 +122,7 @@ class Baselines:
         allowed = _DAILY_GROWTH * (np.maximum(_PEAK_LEVELS[before], self.ceiling[:, BURST, :, 1]) + FLOORS)
         codes = np.log2(np.maximum(np.minimum(self.hour_peak, allowed), 1)) * _CODES_PER_OCTAVE
         self.daily_peaks[:, hour] = np.maximum(np.ceil(codes).clip(0, 255), np.maximum(before, 1) - 1)
+        self.daily_worth[:] = _highest_peaks(self.daily_peaks)
         self.hour_peak[:] = 0
 
     def _free_rows(self, sizes: Floats, in_use: Ints, capacity: int) -> Ints:
@@ -136,11 +138,11 @@ class Baselines:
             return self._free_rows(sizes, in_use, capacity)
         if len(free) >= len(sizes):
             return free[: len(sizes)]
-        worth = _worth(self.ceiling, self.daily_peaks, self.recent, self.idle)
+        worth = _worth(self.ceiling, self.daily_worth, self.recent, self.idle)
         worth[in_use] = np.inf
         worth[self.flagged_for > 0] = np.inf
         worth[free] = -1
-        lightest = np.argsort(worth, kind="stable")[: len(sizes)]
+        lightest = _largest(-worth, min(len(sizes), int((worth < sizes.max()).sum())))
         return lightest[worth[lightest] < np.sort(sizes)[::-1][: len(lightest)]]
 
 
@@ -154,17 +156,37 @@ def _sizes(values: Floats) -> Floats:
     return sizes
 
 
+def _largest(values: Floats, count: int) -> Ints:
+    """Their places, the largest first. Ties go by place, so every processor picks the same."""
+    chosen = np.flatnonzero(values >= np.partition(values, -count)[-count]) if count else np.zeros(0, np.int64)
+    return chosen[np.argsort(-values[chosen], kind="stable")[:count]]
+
+
 @jit
-def _worth(ceiling: Singles, daily_peaks: U8, recent: Singles, idle: Ints) -> Floats:
-    """What would be lost with each row, in floors."""
-    worth = np.zeros(len(idle))
-    for row in range(len(idle)):
+def _highest_peaks(daily_peaks: U8) -> Floats:
+    highest = np.zeros(len(daily_peaks))
+    for row in range(len(daily_peaks)):
         for m in range(SHORTFALL):
-            level = max(
-                ceiling[row, BURST, m, 0], recent[row, :, m].max(), _PEAK_LEVELS[daily_peaks[row, :, m].max()] / 4
-            )
-            worth[row] = max(worth[row], level / FLOORS[m])
-    return worth / (1 + np.minimum(idle, _DORMANT) / 16)
+            code = daily_peaks[row, 0, m]
+            for hour in range(24):
+                code = max(code, daily_peaks[row, hour, m])
+            highest[row] = max(highest[row], _PEAK_LEVELS[code] / FLOORS[m])
+    return highest
+
+
+@jit
+def _worth(ceiling: Singles, daily_worth: Singles, recent: Singles, idle: Ints) -> Floats:
+    """What would be lost with each row, in floors."""
+    worth = np.empty(len(idle))
+    for row in range(len(idle)):
+        highest = daily_worth[row] / 4
+        for m in range(SHORTFALL):
+            level = ceiling[row, BURST, m, 0]
+            for slot in range(_RING):
+                level = max(level, recent[row, slot, m])
+            highest = max(highest, level / FLOORS[m])
+        worth[row] = highest / (1 + min(idle[row], _DORMANT) / 16)
+    return worth
 
 
 @jit
@@ -185,10 +207,11 @@ def _observe(
     unseen: float,
 ) -> tuple[Ints, Floats]:
     rows, ratios = np.empty(len(idle), np.int64), np.empty((len(idle), _SPANS, _WIDTH))
-    now, before, earlier = tick % _RING, (tick - 1) % _RING, (tick - 2) % _RING
+    limits = np.empty((_SPANS, _WIDTH))
+    now, before, earlier = np.uint64(tick % _RING), np.uint64((tick - 1) % _RING), np.uint64((tick - 2) % _RING)
     # Both trends start from zero, and at first the learned one is further from its level.
-    head_start = ((1 - (1 - _TREND_RATE) ** (tick + 1)) / (1 - (1 - _TREND_RATE) ** max(tick - LAG - 2, 1))) ** 2
-    count = 0
+    handicap = ((1 - (1 - _TREND_RATE) ** max(tick - LAG - 2, 1)) / (1 - (1 - _TREND_RATE) ** (tick + 1))) ** 2
+    count, this_hour, next_hour = 0, np.uint64(hour), np.uint64((hour + 1) % 24)
     for row in range(len(idle)):
         idle[row] = 0 if current[row] >= 0 else idle[row] + 1
         if idle[row] > _DORMANT:
@@ -198,19 +221,23 @@ def _observe(
         steady = answers(key[row, 2]) and streak[row] >= _STEADY
         busy = steady and mean[row, FLOWS] >= _BUSY_FLOWS and mean[row, PEERS] >= _BUSY_PEERS
         recent[row, now, SHORTFALL] = scale * mean[row, FLOWS] / (recent[row, now, FLOWS] + unseen + 1) if busy else 0
-        highest = 0.0
+        above = False
         for m in range(_WIDTH):
             value = recent[row, now, m]
             pulse = min(value, _LARGEST_PULSE * (ceiling[row, TREND, m, 1] + FLOORS[m]))
             trend[row, 0, m] += _TREND_RATE * (np.sqrt(pulse) - trend[row, 0, m])
-            seasonal = _PEAK_LEVELS[max(daily_peaks[row, hour, m], daily_peaks[row, (hour + 1) % 24, m])]
+            seasonal = _PEAK_LEVELS[max(daily_peaks[row, this_hour, m], daily_peaks[row, next_hour, m])]
             sustained = min(value, recent[row, before, m], recent[row, earlier, m])
-            levels = value, sustained, min(value, np.float32(trend[row, 0, m] ** 2 / head_start))
+            levels = value, sustained, min(value, np.float32(trend[row, 0, m] ** 2 * handicap))
             for span in range(_SPANS):
-                ratios[count, span, m] = levels[span] / (max(ceiling[row, span, m, 1], seasonal) + FLOORS[m])
-                highest = max(highest, ratios[count, span, m])
-        rows[count] = row
-        count += highest > 1
+                ratios[count, span, m] = levels[span]
+                limits[span, m] = max(ceiling[row, span, m, 1], seasonal) + FLOORS[m]
+                above |= levels[span] > limits[span, m]
+        if above:
+            for span in range(_SPANS):
+                for m in range(_WIDTH):
+                    ratios[count, span, m] /= limits[span, m]
+            rows[count], count = row, count + 1
     return rows[:count], ratios[:count]
 
 

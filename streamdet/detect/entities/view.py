@@ -85,7 +85,7 @@ class EntitiesView:
         return Verdict([reading])
 
     def forget_seasons(self) -> None:
-        self.baselines.daily_peaks[:] = 0
+        self.baselines.daily_peaks[:] = self.baselines.daily_worth[:] = 0
 
     def _keep_time(self, summary: TrafficSummary, timezone: str) -> None:
         hour = to_datetime(summary.start).astimezone(ZoneInfo(timezone)).hour

@@ -13,6 +13,7 @@ _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _COLON, _OPEN_LIST, 
 _A, _E, _F, _T, _X, _Z = b"aeftxz"
 _LOW = 0xFFFFFFFF
 _WHOLE = 10**18  # a fraction is counted in these parts
+_TENS = 10 ** np.arange(19)
 _DAYS_BEFORE = (0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -101,8 +102,7 @@ def _decimal(data: U8, begin: int, end: int, mark: int) -> tuple[int, int]:
 @jit_bare
 def _fraction(data: U8, at: int, end: int) -> tuple[int, int]:
     value, stop = _digits(data, at, min(end, at + 18))
-    for _ in range(18 - (stop - at)):
-        value *= 10
+    value *= _TENS[18 - (stop - at)]
     while stop < end and 0 <= data[stop] - _ZERO <= 9:
         stop += 1
     return value, stop
