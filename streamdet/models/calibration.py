@@ -23,6 +23,7 @@ _EXTREME = 3.0
 _RUN_STRIDE = 32
 _NEAR_LIMIT = 0.7
 _CROWDED = 0.1
+_QUEUE = 4
 
 
 @dataclass(eq=False)
@@ -43,6 +44,7 @@ class TailCalibrator:
     count: int = 0  # of all scores offered to `learn`
     run: int = 0
     allowance: float = 2.0  # of high scores
+    queue: list[float] = field(default_factory=list)  # those that wait for it, ascending
     crowding: float = 0.0  # their recent share
     # The fitted curve: `surprises` at `positions`, which are scores on an axis that is logarithmic far from `origin`.
     origin: float = 0.0
@@ -72,25 +74,29 @@ class TailCalibrator:
         self.run = self.run + 1 if surprise > _EXTREME else 0
         if self.run and self.run % _RUN_STRIDE != 1:
             return
-        if limit is not None:
-            if not self._admits(surprise, limit - _NEAR_LIMIT):
-                return
-            if surprise > limit and self.crowding < _CROWDED:
-                score = min(score, self.origin + 2 * (self.score_at(limit) - self.origin))
-        self.recent.append(float(score))
+        self.recent += [float(score)] if limit is None else self._admitted(float(score), surprise, limit)
         if len(self.recent) > len(self.history) // 16:
             self.history = np.concatenate([self.history, self.recent])[-self.capacity :]
             self.recent = []
             self._fit(np.sort(self.history))
 
-    def _admits(self, surprise: float, high: float) -> bool:
-        """High scores are admitted little faster than chance brings them, unless they have become the rule."""
-        self.allowance = min(self.allowance + 1.5 * 10**-high, 2.0)
+    def _admitted(self, score: float, surprise: float, limit: float) -> list[float]:
+        """High scores queue, unless they have become the rule, and get in little faster than chance brings them.
+
+        The mildest go first. By chance alone all get their turn; among frequent attacks the largest never do.
+        """
+        high = limit - _NEAR_LIMIT
+        # Attacks leave the scores just below as rare as they were; a stream that has grown noisier does not.
+        self.allowance = min(self.allowance + 0.6 * 10**-high + 0.5 * (high - 0.5 < surprise <= high), 2.0)
         self.crowding += ((surprise > high) - self.crowding) / 200
-        if surprise <= high or self.crowding >= _CROWDED:
-            return True
-        admitted = self.allowance >= 1
-        self.allowance -= admitted
+        admitted = [score]
+        if surprise > high and self.crowding < _CROWDED:
+            if surprise > limit:
+                score = min(score, self.origin + 2 * (self.score_at(limit) - self.origin))
+            self.queue, admitted = sorted([*self.queue, score])[:_QUEUE], []
+        if self.queue and self.allowance >= 1:
+            self.allowance -= 1
+            admitted.append(self.queue.pop(0))
         return admitted
 
     def _fit(self, ordered: Floats) -> None:

@@ -17,7 +17,7 @@ from streamdet.times import DAY
 _GAINS = np.array([1, 0.6, 0.25, 0.06, 1 / 1000])[:, None]  # the slowest level gives the baseline
 _ANCHOR_ROWS = 8
 _SETTLING = 2 * DAY
-_RECORD_GAIN = 1 / 200
+_RECORD_GAIN = 1 / 600
 
 
 @dataclass(eq=False)

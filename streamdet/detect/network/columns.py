@@ -32,9 +32,10 @@ class Departures:
     growth: Floats
     spread: Floats  # on the side of the error
     jumps: Floats  # errors in spreads; zero where not judged
-    ratios: Floats  # log ratios to the baseline
+    ratios: Floats  # log ratios to the baseline, less their usual value
     shifts: Floats  # their accumulated evidence, in its usual size; zero where not judged
-    novelty: Floats  # 1, or `OLD_NEWS`
+    held: Mask  # known to be off before this slice
+    novelty: Floats  # what a jump counts for: 1, or less once its column is known to be off
     prominence: Floats
 
     @property
@@ -91,13 +92,17 @@ class Columns(Columnwise):
         unforeseen = values - nearest_between(values, forecast.rivals)
         errors = unforeseen + bounded(values - expected - unforeseen, spread)
         baseline = np.maximum(nearest_between(values, forecast.baseline_rivals), self.lowest)
-        ratios = log_ratio(values, baseline, self.spreads.unit())
+        ratios = log_ratio(values, baseline, self.spreads.unit()) - self.drift.centre
+        held = self.held != 0
+        steepness = np.where(self.lowest < 0, 1, self.spreads.steepness(errors, expected))
         return Departures(
             *(forecast, values, known, judged, expected, baseline, errors, growth, spread),
-            jumps=errors / spread * judged,
+            jumps=errors / spread * judged * steepness,
             ratios=ratios,
             shifts=self.drift.gather(ratios, judged, self.spreads.zeros),
-            novelty=np.where(self.held, OLD_NEWS, 1.0),
+            held=held,
+            # The forecast follows a column that drifted off, so a jump on top of that is still news.
+            novelty=np.where(held & (self.stale > 1), OLD_NEWS / steepness, 1.0),
             prominence=prominence(spread),
         )
 

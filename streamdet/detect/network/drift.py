@@ -12,7 +12,9 @@ from streamdet.models.forecast import bounded
 
 _MEMORY = 32  # slices
 _GAINS = np.array([1 / _MEMORY, 1 / 5])[:, None]  # the evidence, and a quick mean that shows whether the shift lasts
-_USUAL_GAIN = 1 / 4000
+_CENTRE_GAIN, _USUAL_GAIN = 1 / 1000, 1 / 4000
+# A young stream's slices weigh by their number squared, so the swings from before its seasons were known soon fade.
+_RECENCY = 3
 # As log ratios: the least usual evidence, more for a column that is mostly zero; and what any slice may add.
 _LEAST_EVIDENCE, _IDLE_EVIDENCE, _LEAST_STEP = 0.03, 0.2, 0.4
 
@@ -26,6 +28,7 @@ def log_ratio(values: Floats, reference: Floats, unit: Floats) -> Floats:
 @dataclass(eq=False)
 class Drift(Columnwise):
     means: Floats  # (2, columns): of the log ratios to the baseline, at each of `_GAINS`
+    centre: Floats  # their usual value: a bursty column spends most of its time below its mean
     noise: Floats  # the mean square of single ratios
     usual: Floats  # the mean fourth power of the evidence
     tentative: Floats  # the same with an excursion under way, which counts only if it ends without an alert
@@ -33,8 +36,8 @@ class Drift(Columnwise):
 
     @classmethod
     def new(cls, columns: int) -> Self:
-        noise, usual, tentative, count = np.zeros((4, columns))
-        return cls(np.zeros((2, columns)), noise, usual, tentative, count)
+        centre, noise, usual, tentative, count = np.zeros((5, columns))
+        return cls(np.zeros((2, columns)), centre, noise, usual, tentative, count)
 
     def gather(self, ratios: Floats, known: Mask, zeros: Floats) -> Floats:
         """Add a slice, and return each column's signed evidence over its usual size. One spike adds little."""
@@ -50,8 +53,10 @@ class Drift(Columnwise):
     def learn(self, ratios: Floats, learned: Mask, suspect: Mask) -> None:
         """What a `suspect` column teaches is held back until it is suspect no more."""
         self.count += learned
-        gain = np.maximum(_USUAL_GAIN, 1 / np.maximum(self.count, 1)) * learned
-        self.noise += gain * (np.minimum(ratios**2, self._step() ** 2) - self.noise)
+        gain = np.maximum(_USUAL_GAIN, _RECENCY / (self.count + _RECENCY - 1)) * learned
+        steps = bounded(ratios, self._step())
+        self.centre += np.maximum(_CENTRE_GAIN, 1 / (self.count + 2 * _MEMORY)) * (learned & ~suspect) * steps
+        self.noise += gain * (steps * steps - self.noise)
         square = _magnified(self.means[0]) ** 2
         most = np.where(self.count > 2 * _MEMORY, REACH**2 * (np.sqrt(self.usual) + _LEAST_EVIDENCE**2), np.inf)
         self.tentative += gain * (np.minimum(square, most) ** 2 - self.tentative)

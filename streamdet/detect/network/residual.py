@@ -15,7 +15,7 @@ from streamdet.models.calibration import TailCalibrator
 
 # Each look's share of the test's budget. A shift spends a third of its share at most, as its slices come in runs.
 # The rest is a margin for the error of the fitted tails.
-_JUMP_COST, _DISTANCE_COST, _SHIFT_COST = (-math.log10(share) for share in (0.4, 0.25, 0.2))
+_JUMP_COST, _DISTANCE_COST, _SHIFT_COST = (-math.log10(share) for share in (0.35, 0.25, 0.125))
 _SHIFTS_COUNTED = 4
 _LEAST_SHIFT = 2 * OFF  # so that a column that it blames is far enough off to stay held
 _FEWEST_SCORES = 8
@@ -55,14 +55,14 @@ class ResidualTest:
     def surprise(self, slice_: Departures, distance: float | None, limit: float, among: Mask) -> float:
         """Of the columns `among`. `distance` is the slice's from the subspace."""
         # While an event is under way a further shift joins it, and is no more news than the event itself.
-        by_shift = self._of_shifts(slice_.shifts * among * (OLD_NEWS if slice_.novelty.min() < 1 else 1))
+        by_shift = self._of_shifts(slice_.shifts * among * (OLD_NEWS if slice_.held.any() else 1))
         # Neighbouring slices share their evidence of a shift; counted in full, one near miss would look like many.
         by_shift = by_shift if by_shift > limit else by_shift / 2
         return max(0.0, self._of_jumps(_weighted_jumps(slice_) * among), self._of_distance(distance), by_shift)
 
     def blame(self, slice_: Departures, distance: float | None, limit: float) -> Mask:
         """The columns that any look finds more surprising than `limit`."""
-        jumps, shifts = _weighted_jumps(slice_), np.abs(slice_.shifts) * slice_.novelty
+        jumps, shifts = _weighted_jumps(slice_), np.abs(slice_.shifts) * np.where(slice_.held, OLD_NEWS, 1)
         blamed = np.zeros(len(jumps), bool)
         if self._of_jumps(jumps) > limit:
             blamed |= jumps >= min(jumps.max(), max(self.jumps.score_at(1.0), OFF))

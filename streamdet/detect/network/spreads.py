@@ -9,16 +9,19 @@ from streamdet.arrays import Floats, Mask
 from streamdet.models.columnwise import Columnwise
 
 REACH = 3.0  # spreads; no error teaches more than this
-_GAIN = 1 / 200
+_GAIN = 1 / 400
 _LEVEL_POWER = 0.8  # noise grows with the level: by its root for counts of events, in proportion for volumes
 _LEAST_SHARE = 0.01  # of its level is the least spread a column can have
+_SELDOM_ZERO = 0.01  # of its values
+_DEEP = 0.75  # of the forecast; a fall of more counts for more
 _STALE_SLICES = 8  # after so many unlearned slices, a forecast is no better than the baseline
 
 
 def prominence(spreads: Floats) -> Floats:
-    """A weight between a third and one: of many counters, the smallest have the wildest bursts and matter least."""
+    """A weight from a third to 1.25: of many counters, the smallest have the wildest bursts and matter least."""
     middle = len(spreads) // 2
-    weights: Floats = np.maximum(spreads / np.hypot(spreads, 0.8 * np.partition(spreads, middle)[middle]), 1 / 3)
+    sizes = spreads / np.partition(spreads, middle)[middle]
+    weights: Floats = np.maximum(sizes / np.hypot(sizes, 0.6), 1 / 3) * np.minimum(np.maximum(sizes / 2, 1), 4) ** 0.15
     return weights
 
 
@@ -60,6 +63,12 @@ class Spreads(Columnwise):
         least = np.maximum(_LEAST_SHARE * np.abs(expected), np.maximum(self.grain, self.burst * (self.zeros > 0.5)))
         spreads: Floats = np.maximum(np.sqrt(variance) * growth * (1 + doubt), least + 1e-12)
         return spreads
+
+    def steepness(self, errors: Floats, expected: Floats) -> Floats:
+        """What a fall counts for: up to threefold near zero, since no fall can be as many spreads as a burst is."""
+        depth = np.minimum(np.maximum(-errors, 0) / (np.abs(expected) + 2 * self.grain + 1e-12), 1)
+        factors: Floats = 1 + 2 * np.maximum(depth - _DEEP, 0) / (1 - _DEEP) * (self.zeros < _SELDOM_ZERO)
+        return factors
 
     def baseline_reach(self, growth: Floats) -> Floats:
         """The largest departure from the baseline that is learned in full."""

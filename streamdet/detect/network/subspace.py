@@ -58,12 +58,12 @@ class Subspace:
         filled[self.places[~seen]] = self.linear.svd.fill(self.tempered(jumps), seen)[~seen]
         return filled
 
-    def score(self, jumps: Floats, weights: Floats) -> float | None:
-        """The row's distance from the model, once there is a model."""
+    def score(self, jumps: Floats, counted: Mask) -> float | None:
+        """The row's distance from the model, once there is a model. Columns not `counted` are taken as normal."""
         model = self.manifold
         if model.svd.weight < _BATCH - 1:
             return None
-        row = (self.tempered(jumps) * weights[self.places])[None]
+        row = (self.tempered(jumps) * counted[self.places])[None]
         if self.curved:
             return math.sqrt(model.score(row)[0] / (model.total_variance + 0.1))
         # The noise of many quiet columns would drown an anomaly in a few.

@@ -49,11 +49,13 @@ class NetworkView:
         self._renew_subspace(slice_, context)
         scene, subspace = Scene(summary.stream, summary.length, counts, self.roster.names, slice_), self.subspace
         jumps = subspace.fill(slice_.jumps, slice_.judged) if subspace else slice_.jumps
-        distance = subspace.score(jumps, slice_.novelty) if subspace and not context.partial else None
-        structure = [self._test_structure(scene, jumps, context)] if counts else []
-        if self.slices >= context.config.detection.warm_up:
+        distance = subspace.score(jumps, slice_.novelty == 1) if subspace and not context.partial else None
+        if warm := self.slices >= context.config.detection.warm_up:
             inquiry = Inquiry(scene, context, self.roster.columns, subspace, routing)
-            readings = [inquiry.run(self.residual, distance, self.now), *structure]
+            readings[0] = inquiry.run(self.residual, distance, self.now)
+        if counts:
+            structure = self._test_structure(scene, jumps, context)
+            readings[1] = structure if warm else readings[1]
 
         verdict = Verdict(readings, self.fit, *self._observed_and_expected(scene, jumps))
         if context.learn and not context.partial:
@@ -92,7 +94,9 @@ class NetworkView:
         if self.subspace is None or context.partial:
             return reading
         unsound = ~slice_.judged | (np.abs(slice_.strengths) >= OFF)
-        rows, surprise = test.add(self.subspace.tempered(jumps), unsound[self.subspace.places]), 0.0
+        # What the residual test has already reported would show again as a new component.
+        unreported = self.subspace.tempered(jumps * (self.roster.columns.held == 0))
+        rows, surprise = test.add(unreported, unsound[self.subspace.places]), 0.0
         if rows is not None:
             reading.surprise = surprise = test.compare(rows, context.limits["network", "structure"], self.now)
         if test.changed_since is not None and test.last:  # repeated until the next run, to keep its incident open
