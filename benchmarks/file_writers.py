@@ -9,7 +9,7 @@ from benchmarks.goflow2 import _is_ipv4 as is_ipv4
 from benchmarks.goflow2 import _texts as texts
 from benchmarks.goflow2 import as_json
 from streamdet.ingest.records import ROLE_REPLY
-from streamdet.network import SYN, protocol_name
+from streamdet.network import ACK, PSH, SYN, protocol_name
 from streamdet.times import SECOND
 
 _ZEEK_FIELDS = (
@@ -17,6 +17,7 @@ _ZEEK_FIELDS = (
     "local_resp missed_bytes history orig_pkts orig_ip_bytes resp_pkts resp_ip_bytes tunnel_parents"
 )
 _PROTOCOLS = np.array([protocol_name(proto) for proto in range(256)])
+_PACKETS_PER_FLOW = 30
 _SNAP = 74  # Ethernet, IPv6 and TCP headers
 
 
@@ -77,8 +78,18 @@ def goflow2_json(file, records):
     file.write(b"\n".join(as_json(records)) + b"\n")
 
 
+def as_packets(flows):
+    """The last few packets of each flow, in order of time. A TCP flow's first is its SYN."""
+    counts = np.minimum(flows.packets, _PACKETS_PER_FLOW)
+    r = flows.take(np.repeat(np.arange(len(flows)), counts))
+    later = np.repeat(counts.cumsum(), counts) - 1 - np.arange(len(r))
+    first = later == np.repeat(counts, counts) - 1
+    r.end = r.end - later * 200_000
+    r.flags = np.where(r.flags & PSH, np.where(first, SYN | ACK * (r.src_port < 1024), ACK | PSH), r.flags)
+    return r.take(np.argsort(r.end, kind="stable"))
+
+
 def pcap(file, r):
-    """One packet for each record, which is the hardest case: no two packets share a flow."""
     if not file.tell():
         file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, _SNAP, 1))
     size = np.clip(r.bytes // np.maximum(r.packets, 1), 60, 1500)

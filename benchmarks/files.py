@@ -4,15 +4,20 @@ Each figure is a whole process, from start to exit, in CPU-seconds. Needs Linux,
 """
 
 import argparse
-import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from benchmarks import file_writers
-from benchmarks.kafka_load import WARM_UP, learn, traffic
+from benchmarks.kafka_load import WARM_UP, traffic
+from streamdet import state
+from streamdet.config import Config
+from streamdet.ingest.files import read_in_order
+from streamdet.ingest.records import Decoded
+from streamdet.pipeline import Pipeline, run_in_process
 from streamdet.simulation import Scenario, Simulation
 from streamdet.times import MINUTE, SECOND
 
@@ -20,7 +25,8 @@ STREAMDET = [sys.executable, "-m", "streamdet"]
 TSHARK_FIELDS = (
     "frame.time_epoch ip.src ip.dst ip.proto ip.len tcp.srcport tcp.dstport tcp.flags udp.srcport udp.dstport"
 )
-TSHARK_PACKETS = 200_000
+TSHARK_PACKETS = 500_000
+PACKETS_PER_FLOW = 7  # about, as written
 NFSTREAM = "import sys, nfstream; sum(1 for _ in nfstream.NFStreamer(sys.argv[1], n_dissections=0, n_meters=1))"
 PANDAS = "import sys, pandas; pandas.read_csv(sys.argv[1], {})"
 TABLES = {"zeek": "sep='\\t', skiprows=3, header=None", "argus": "", "nfdump": "", "native_csv": ""}
@@ -45,51 +51,68 @@ def cost_of(*command):
     return Cost(float(seconds), int(kilobytes) >> 10)
 
 
-def write(name, simulation, path, skip=0):
-    """Returns the number of one-way records."""
-    count, scenario = 0, simulation.scenario
-    step = max(SECOND, int(200_000 / scenario.flows_per_minute * 60) * SECOND)
+def write(name, scenario, path):
+    """Returns the number of one-way records, or of packets."""
+    count, simulation = 0, Simulation(replace(scenario, two_way=name in ("zeek", "argus")))
+    step = max(SECOND, int(100_000 / scenario.flows_per_minute * 60) * SECOND)
     end = scenario.start + scenario.duration
     with path.open("wb") as file:
-        for start in range(scenario.start + skip, end, step):
+        for start in range(scenario.start, end, step):
             for batch in simulation.between(start, min(start + step, end)).batches:
-                getattr(file_writers, name)(file, batch.rows)
-                count += len(batch.rows)
+                rows = file_writers.as_packets(batch.rows) if name == "pcap" else batch.rows
+                getattr(file_writers, name)(file, rows)
+                count += len(rows)
     return count
 
 
+def learn(path, duration, state_path):
+    """From copies of the file set back in time, so that every slice of it is then scored."""
+    pieces = list(read_in_order([path], Config().input))
+
+    def earlier(by):
+        for batch in (batch for piece in pieces for batch in piece.batches):
+            rows = replace(batch.rows, start=batch.rows.start - by, end=batch.rows.end - by)
+            yield Decoded([replace(batch, rows=rows)])
+
+    pipeline, shifts = Pipeline(Config()), range(-(-WARM_UP // duration) * duration, 0, -duration)
+    list(run_in_process(pipeline, chain.from_iterable(map(earlier, shifts))))
+    state.write_file(state_path, state.pack(pipeline.state))
+    return state_path
+
+
+def peers(name, path, records):
+    if name in TABLES:
+        yield "`pandas.read_csv`", cost_of(sys.executable, "-c", PANDAS.format(TABLES[name]), path).seconds
+    elif name == "pcap":
+        yield "NFStream", cost_of(sys.executable, "-c", NFSTREAM, path).seconds
+        fields = [word for field in TSHARK_FIELDS.split() for word in ("-e", field)]
+        tshark = cost_of("tshark", "-n", "-r", path, "-c", TSHARK_PACKETS, "-T", "fields", *fields).seconds
+        yield "tshark, scaled up", tshark * records / TSHARK_PACKETS
+
+
 def compare(args, folder):
-    one_way = traffic(args.records // args.slices, args.slices)
-    two_way = Simulation(Scenario(**vars(one_way.scenario) | {"two_way": True}))
-    learned, path, state = learn(one_way, folder / "learned"), folder / "input", folder / "state"
+    path, duration = folder / "input", args.slices * MINUTE
     print(
-        "| Input | One-way records | `detect` | Records a second | Peak memory | Peer | Its time | Ratio |\n|"
-        + "---|" * 8
+        "| Input | Records | `detect` | Peak memory | Short slices | Peer | Its time | Ours over its |\n|" + "---|" * 8
     )
     for name in args.formats:
-        write(name, Simulation(Scenario(duration=40 * MINUTE, flows_per_minute=500, two_way=True)), path)
+        write(name, Scenario(duration=40 * MINUTE, flows_per_minute=500), path)
         cost_of(*STREAMDET, "detect", path)  # compiles, the first time
-        records = write(name, two_way if name in ("zeek", "argus") else one_way, path, WARM_UP)
-        ours = cost_of(*STREAMDET, "detect", path, "--state", shutil.copy(learned, state))
-        row = f"| {name} | {records:,} | {ours.seconds:.1f} s | {records / ours.seconds:,.0f} | {ours.megabytes} MB |"
-        if name in TABLES:
-            theirs = cost_of(sys.executable, "-c", PANDAS.format(TABLES[name]), path).seconds
-            print(row, f"`pandas.read_csv` | {theirs:.1f} s | {ours.seconds / theirs:.2f} of its time |", flush=True)
-        elif name == "pcap":
-            fields = [word for field in TSHARK_FIELDS.split() for word in ("-e", field)]
-            tshark = cost_of("tshark", "-n", "-r", path, "-c", TSHARK_PACKETS, "-T", "fields", *fields).seconds
-            nfstream = cost_of(sys.executable, "-c", NFSTREAM, path).seconds
-            for peer, theirs in ("NFStream", nfstream), ("tshark, scaled up", tshark * records / TSHARK_PACKETS):
-                print(row, f"{peer} | {theirs:.0f} s | {theirs / ours.seconds:.1f} times as fast |", flush=True)
-        else:
-            print(row, "| | |", flush=True)
+        flows = args.records / args.slices / (PACKETS_PER_FLOW if name == "pcap" else 1)
+        records = write(name, replace(traffic(int(flows), 0).scenario, duration=duration), path)
+        ours = cost_of(*STREAMDET, "detect", path, "--state", learn(path, duration, folder / "state"))
+        short = cost_of(*STREAMDET, "detect", path, "--slice", "6s")
+        row = f"| {name} | {records:,} | {ours.seconds:.1f} s | {ours.megabytes} MB | {short.seconds:.1f} s |"
+        rivals = [f"{peer} | {s:.1f} s | {ours.seconds / s:.3g} |" for peer, s in peers(name, path, records)]
+        for rival in rivals or ["| | |"]:
+            print(row, rival, flush=True)
 
 
 def scale(args, folder):
     print("\n| Native CSV | Time | Peak memory |\n|---|---|---|")
     for minutes in 40, 400:
         scenario = Scenario(duration=minutes * MINUTE, flows_per_minute=args.records / 200, hosts=10_000)
-        records = write("native_csv", Simulation(scenario), folder / "input")
+        records = write("native_csv", scenario, folder / "input")
         cost = cost_of(*STREAMDET, "detect", folder / "input")
         print(f"| {records:,} records | {cost.seconds:.1f} s | {cost.megabytes} MB |", flush=True)
 

@@ -57,6 +57,12 @@ def deliver_whole_fetches(consumer: AIOKafkaConsumer) -> None:
     consumer._fetcher._records = _WholeFetches()
 
 
+def raise_if_fetching_died(consumer: AIOKafkaConsumer) -> None:
+    """`getmany` would only go on returning nothing."""
+    if consumer._fetcher.error_future.done():
+        consumer._fetcher.error_future.result()
+
+
 def refuse_commits_outside_group(consumer: AIOKafkaConsumer) -> None:
     """An expelled member commits without a generation, and Kafka accepts that whenever the group is empty."""
     coordinator = consumer._coordinator
@@ -75,7 +81,7 @@ class _Batches:
 
     def __init__(self, data: bytes) -> None:
         records, self._unchecked = MemoryRecords(data), memoryview(data)
-        self.has_next, self.next_batch = records.has_next, records.next_batch
+        self.has_next, self.next_batch, self.size_in_bytes = records.has_next, records.next_batch, records.size_in_bytes
 
     def is_intact(self, batch: Any) -> bool:
         """Call it for each batch in turn."""

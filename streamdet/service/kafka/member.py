@@ -12,7 +12,12 @@ from mode import Service
 
 from streamdet.service.kafka.cluster import Cluster
 from streamdet.service.kafka.connection import PASSING_TROUBLE, Connection, pauses, refusal
-from streamdet.service.kafka.internals import Fetch, deliver_whole_fetches, refuse_commits_outside_group
+from streamdet.service.kafka.internals import (
+    Fetch,
+    deliver_whole_fetches,
+    raise_if_fetching_died,
+    refuse_commits_outside_group,
+)
 
 _HANDOVER_SECONDS = 8
 _STEADY_SECONDS = 60
@@ -96,6 +101,7 @@ class Member(Role):
         self, partitions: Collection[TopicPartition], milliseconds: int = 200
     ) -> dict[TopicPartition, Fetch]:
         """From these partitions, or from all if none is named."""
+        raise_if_fetching_died(self.consumer)
         fetched = await self.consumer.getmany(*partitions, timeout_ms=milliseconds)
         return {partition: fetch for partition, [fetch] in fetched.items()}
 
