@@ -22,6 +22,7 @@ _FEWEST_SCORES = 8
 _SHIFT_STRIDE = 4  # neighbouring slices have much the same evidence, and would pass for more history than they are
 _MARGIN = 8  # shift scores on either side of an episode that belong to it
 _LONGEST_RUN_UP = 100
+_FEWEST_KEPT, _MOST_KEPT = 128, 2048  # shift scores
 
 
 @dataclass(eq=False)
@@ -37,6 +38,8 @@ class ShiftHistory:
         if self.skip > 0:
             return
         self.skip = _SHIFT_STRIDE
+        # The oldest third is let go: one swing from before the seasons were known would else widen the tail for weeks.
+        self.calibrator.capacity = min(max(2 * self.calibrator.count // 3, _FEWEST_KEPT), _MOST_KEPT)
         self.waiting.append(_joint(shifts))
         raised = self.calibrator.surprise(self.waiting[-1]) > 1.3
         while len(self.waiting) > min(_LONGEST_RUN_UP if raised else _MARGIN, self.calibrator.count // 4):
