@@ -96,10 +96,13 @@ def test_a_table_that_cannot_be_read_gets_its_cause(data, cause, tmp_path):
         read_bytes(tmp_path, data)
 
 
-def test_bad_rows_of_a_count_table_are_skipped_with_their_line(tmp_path):
+def test_bad_cells_are_reported_with_their_line_and_cost_no_other_counter(tmp_path):
     bad = ["20,-1,1", "21,inf,1", "22,oops,1", "23,1", "01/02/2024,1,1"]
     decoded = read_bytes(tmp_path, "\n".join(["time,a,b", *(f"{time},1,2" for time in range(10)), *bad]).encode())
-    assert len(windows_of(decoded)) == 10
+    assert [(time, counts["b"], counts.get("a", 0) > 0) for _, time, counts in windows_of(decoded)[9:]] == [
+        (9, 2, True),
+        *((time, 1, False) for time in (20, 21, 22)),
+    ]
     assert {r.reason: r.position for r in decoded.rejects} == {
         "negative": 12,
         "too_large": 13,
@@ -107,6 +110,13 @@ def test_bad_rows_of_a_count_table_are_skipped_with_their_line(tmp_path):
         "truncated": 15,
     }
     assert decoded.tally.skipped["bad_value"] == 2
+
+
+def test_a_bad_counter_in_json_costs_no_other(tmp_path):
+    lines = [b'{"time": %d, "counts": {"a": %s, "b": 2}}' % pair for pair in enumerate([b"1", b'"many"', b"-1"])]
+    decoded = read_bytes(tmp_path, b"\n".join(lines))
+    assert [counts["b"] for *_, counts in windows_of(decoded)] == [2, 2, 2]
+    assert decoded.tally.skipped == {"bad_value": 1, "negative": 1}
 
 
 def test_a_stream_column_and_counters_that_come_and_go(tmp_path):

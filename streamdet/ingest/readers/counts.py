@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate, groupby
 
 import msgspec
@@ -27,6 +28,7 @@ from streamdet.ingest.scan.buffer import Buffer
 
 _SPREADSHEET_DAY = re.compile(r"4\d{4}([.,]\d+)?")  # the years 2009 to 2036
 _JSON_COUNTS = msgspec.json.Decoder(dict[str, float | None], strict=False)
+_KEPT = "; the window's other counters are kept"
 
 
 class CountTableReader:
@@ -94,11 +96,11 @@ class CountTableReader:
 
         def explain(row: int) -> str:
             column = self._counters[counters[texts[row].argmax()]]
-            return f"{excerpt(self._header[column])} is not a number: {excerpt(rows[row][column])}"
+            return f"{excerpt(self._header[column])} is not a number: {excerpt(rows[row][column])}{_KEPT}"
 
         unreadable = sieve.kept & texts.any(axis=1)
         outcome.skip_rows(BAD_VALUE, positions, np.flatnonzero(unreadable), explain)
-        kept = np.flatnonzero(sieve.kept & ~unreadable)
+        kept = np.flatnonzero(sieve.kept & ~(unreadable & np.isnan(values).all(axis=1)))
         _add_windows(columns, kept, names, values[kept], self._streams, outcome)
 
     def _values(self, rows: list[list[str]]) -> tuple[Floats, Mask]:
@@ -135,6 +137,8 @@ def add_json_windows(columns: Columns, texts: list[bytes], streams: Streams, out
             counts[row] = _JSON_COUNTS.decode(texts[row])
         except (msgspec.DecodeError, UnicodeDecodeError):
             outcome.skip(BAD_VALUE, columns.positions[row], "`counts` must hold a number or null under each name")
+            if numbers := _numbers_among(texts[row]):
+                counts[row] = numbers
     for names, run in groupby(counts, key=lambda row: tuple(counts[row])):
         rows = np.array(list(run))
         if problem := _names_problem(names):
@@ -142,6 +146,15 @@ def add_json_windows(columns: Columns, texts: list[bytes], streams: Streams, out
         else:
             values = np.array([list(counts[row].values()) for row in rows.tolist()], np.float64)
             _add_windows(columns, rows, names, values, streams, outcome)
+
+
+def _numbers_among(text: bytes) -> dict[str, float | None]:
+    numbers: dict[str, float | None] = {}
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        for name, value in msgspec.json.decode(text, type=dict[str, msgspec.Raw]).items():
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                numbers[name] = msgspec.json.decode(value, type=float, strict=False)
+    return numbers
 
 
 def _names_problem(names: Sequence[str]) -> str | None:
@@ -158,14 +171,15 @@ def _add_windows(
     columns: Columns, rows: Ints, names: tuple[str, ...], values: Floats, streams: Streams, outcome: Outcome
 ) -> None:
     """`values` has a line for each of `rows`."""
-    kept = np.count_nonzero(~np.isnan(values), axis=1) > 0
-    outcome.ignore(EMPTY, np.count_nonzero(~kept))
-    for code, wrong in ((NEGATIVE, values < 0), (TOO_LARGE, values > MAX_COUNT)):
-        for index in np.flatnonzero(kept & wrong.any(axis=1)).tolist():
-            column = wrong[index].argmax()
-            detail = f"{excerpt(names[column])} is {values[index, column]:g}"
-            outcome.skip(SKIP_REASONS[code], columns.positions[rows[index]], detail)
-            kept[index] = False
+    outcome.ignore(EMPTY, np.count_nonzero(np.isnan(values).all(axis=1)))
+    wrong = (values < 0) | (values > MAX_COUNT)
+    for index in np.flatnonzero(wrong.any(axis=1)).tolist():
+        column = wrong[index].argmax()
+        reason = SKIP_REASONS[NEGATIVE if values[index, column] < 0 else TOO_LARGE]
+        detail = f"{excerpt(names[column])} is {values[index, column]:g}{_KEPT}"
+        outcome.skip(reason, columns.positions[rows[index]], detail)
+    values[wrong] = np.nan
+    kept = ~np.isnan(values).all(axis=1)
     for stream, members in streams.split(columns.labels, rows[kept], columns.positions, outcome):
         windows = Windows(columns.numbers["time"][members], names, values[np.searchsorted(rows, members)])
         outcome.accept(COUNTS.name, len(members))
