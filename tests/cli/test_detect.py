@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -95,3 +96,15 @@ def test_a_missing_empty_or_unrecognised_file_gets_one_line(detect, content):
     assert alerts == []
     assert notes.startswith("streamdet: log")
     assert notes.count("\n") == 1
+
+
+def test_a_state_of_format_1_gives_its_scores_and_resolves_its_incident(detect):
+    """The state was saved during a simulated scan. Never write it again: it stands for the states that users have."""
+    fixture = Path(__file__).parents[1] / "fixtures/format-1"
+    alerts, notes = detect(str(fixture / "input"), "--state", shutil.copy(fixture / "state", "s"), "--scores", "s.csv")
+
+    def by_slice(name):
+        return {(row["stream"], row["time"]): float(row["score"]) for row in scores(name)}
+
+    assert by_slice("s.csv") == pytest.approx(by_slice(fixture / "scores.csv"), abs=0.01)
+    assert (alerts[-1]["id"], alerts[-1]["status"], notes) == ("787dbbc74e43c179", "resolved", "")
