@@ -68,6 +68,7 @@ class CellReader:
         buffer = cells.buffer
         columns = Columns(cells.positions, texts=lambda key, row: buffer.text_at(int(found[key][row])))
         for key, spans in found.items():
+            buffer.warm(spans)
             if key in _TIMES:
                 columns.numbers[key] = self._times(buffer, spans, form.time_unit)
             elif key in _ADDRESSES:

@@ -12,6 +12,7 @@ from streamdet.arrays import U8, U64, Ints
 
 # No text format allows a zero byte, so it ends every scan without a test of bounds.
 _PADDING = bytes(16)
+_WIDELY_SPACED = 200  # bytes a record
 
 
 class Buffer:
@@ -35,6 +36,11 @@ class Buffer:
     def words(self) -> U64:
         """The eight bytes that start at each position."""
         return np.ndarray(len(self.raw) - 7, "<u8", self.raw, strides=(1,))
+
+    def warm(self, spans: Ints) -> None:
+        """Bring widely spaced spans into the processor's cache all at once; a parser would wait for each in turn."""
+        if self.size > _WIDELY_SPACED * len(spans):
+            self.data.take(np.ascontiguousarray(spans).view(np.uint32))
 
     def bytes_at(self, span: int) -> bytes:
         return self.raw[span >> 32 : span & 0xFFFFFFFF]
