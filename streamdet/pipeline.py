@@ -4,21 +4,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from streamdet.alerts.message import Alert
-from streamdet.alerts.rules import Rules
 from streamdet.config import Config
 from streamdet.detect.detector import Detector
 from streamdet.detect.relearning import learning_settings, relearn
 from streamdet.detect.report import SliceReport
+from streamdet.detect.rules import Rules
+from streamdet.ingest.limits import MAX_STREAMS
+from streamdet.ingest.outcome import TOO_MANY_STREAMS
 from streamdet.ingest.records import Decoded, Tally
 from streamdet.slicing.clock import NEVER
 from streamdet.slicing.queue import SliceQueue, Summary
 from streamdet.slicing.slicer import FAR_AHEAD, LATE, Part, Slicer, lane, stream_of
 from streamdet.slicing.sources import Sources
 from streamdet.slicing.summary import CountSummary
-
-MAX_STREAMS = 1000
-TOO_MANY_STREAMS = "too_many_streams"
 
 
 @dataclass
@@ -50,6 +48,8 @@ class Pipeline:
     def forget_sources(self) -> None:
         """For state that was learned from other input than will follow."""
         self.state.sources = Sources()
+        for each in self.state.lanes.values():
+            each.queue.carry_over()
 
     def steer(self, rules: Rules) -> None:
         self.state.rules = rules
@@ -76,42 +76,50 @@ class Pipeline:
         self.state.sources.mark_idle(source, stream)
         yield from self._release()
 
+    def judge_clock(self, source: str, keeps_time: bool) -> None:
+        """Say whether `source` follows the wall clock, so that a wrong one stalls no other."""
+        self.state.sources.judge_clock(source, keeps_time)
+
     def wake(self, source: str) -> None:
         """Wait for `source` again: it has records on their way."""
         self.state.sources.wake(source)
 
-    def finish(self, counts_only: bool = False) -> Iterator[SliceReport]:
+    def pause(self) -> Iterator[SliceReport]:
+        """The input has ended, and more may follow: close the slices that it could not add to."""
+        for name in sorted(self.state.lanes):
+            if name == lane(stream_of(name), counts=True):
+                yield from self._close(name, -NEVER, final=True)
+            else:
+                yield from self._close(name, self.state.sources.settled(name))
+
+    def finish(self) -> Iterator[SliceReport]:
         """The input has ended: close every slice."""
         for name in sorted(self.state.lanes):
-            if not counts_only or name == lane(stream_of(name), counts=True):
-                yield from self._close(name, -NEVER)
+            yield from self._close(name, -NEVER, final=True)
 
     def watermarks(self) -> dict[str, int]:
         """By stream, the time up to which slices have been scored."""
         closed = {stream_of(name): each.queue.closed_until for name, each in self.state.lanes.items()}
         return {stream: time for stream, time in closed.items() if time != NEVER}
 
-    def open_alerts(self) -> list[Alert]:
-        return [incident.alert for each in self.state.lanes.values() for incident in each.detector.incidents.open]
-
     def _release(self) -> Iterator[SliceReport]:
         for name in sorted(self.state.lanes):
             yield from self._close(name, self.state.sources.closable(name))
 
-    def _close(self, name: str, until: int) -> Iterator[SliceReport]:
+    def _close(self, name: str, until: int, final: bool = False) -> Iterator[SliceReport]:
         each, sources = self.state.lanes[name], self.state.sources
-        if until == NEVER or not (each.queue.traffic or each.queue.counts):
+        if until == NEVER or not each.queue:
             return
         self._drop(each.queue.drop_after(sources.horizon(name, stopped=until == -NEVER)), FAR_AHEAD)
-        reached = sources.latest(name)
-        for summary in each.queue.release(until, self.config.slicing):
+        reached, last_start = sources.latest(name), -NEVER if final else sources.credible(name)
+        for summary in each.queue.release(until, last_start, sources.confirmed(name), self.config.slicing, final):
             # A slice that the data stops in lacks its later flows, and would look like a drop.
             partial = not isinstance(summary, CountSummary) and summary.start + summary.length > reached
             yield from each.detector.step(summary, self.config, self.state.rules, partial)
 
     def _drop(self, summaries: Iterable[Summary], reason: str) -> None:
         for summary in summaries:
-            rows = 1 if isinstance(summary, CountSummary) else int(summary.histograms[0].sum())
+            rows = 1 if isinstance(summary, CountSummary) else summary.records
             if rows:
                 self.dropped.add(Tally(skipped={reason: rows}))
 
@@ -121,7 +129,7 @@ class Pipeline:
             return []
         if earlier["slicing"] != self.state.settings["slicing"]:
             for each in self.state.lanes.values():
-                each.queue = SliceQueue(closed_until=each.queue.closed_until)
+                each.queue = SliceQueue(closed_until=each.queue.closed_until, confirmed_until=each.queue.closed_until)
         return relearn([each.detector for each in self.state.lanes.values()], earlier, self.state.settings)
 
 

@@ -1,11 +1,12 @@
 """The alert, as published."""
 
 import hashlib
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 
 Severity = Literal["info", "warning", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # the mildest first
 Status = Literal["open", "update", "resolved"]
 KINDS = (
     *("syn_flood", "flood", "amplification", "carpet_bombing", "host_scan", "port_scan", "worm", "spam"),

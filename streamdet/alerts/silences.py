@@ -77,7 +77,10 @@ class Silence(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     def _in_prefix(self, party: Subject) -> bool:
         if party.type not in ("host", "prefix"):
             return False
-        theirs, ours = ip_network(party.value), ip_network(str(self.prefix))
+        try:
+            theirs, ours = ip_network(party.value), ip_network(str(self.prefix))
+        except ValueError:  # an exporter may go by a name
+            return False
         return theirs.network_address in ours and theirs.prefixlen >= ours.prefixlen
 
     def _on_port(self, party: Subject) -> bool:

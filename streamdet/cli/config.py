@@ -35,8 +35,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _check_as_at_start(config: Config) -> None:
     """Reads the rules, secrets and certificates as `run` would. Nothing here opens a connection."""
-    from streamdet.alerts.rules import load_rules
     from streamdet.alerts.sinks import build_sinks
+    from streamdet.detect.rules import load_rules
     from streamdet.ingest.messages import MessageDecoder
     from streamdet.service.kafka.connection import Connection
 

@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _detect(args: argparse.Namespace, config: Config, asked_to_listen: bool) -> None:
-    from streamdet.alerts.rules import load_rules
+    from streamdet.detect.rules import load_rules
     from streamdet.page.history import History
     from streamdet.pipeline import Pipeline, run_in_process
     from streamdet.simulation import OWN_NETWORKS

@@ -1,6 +1,8 @@
 """`streamdet detect`: the pipeline over files."""
 
 import argparse
+import os
+import signal
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -27,10 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from streamdet import state
-    from streamdet.alerts.rules import load_rules
+    from streamdet.detect.rules import load_rules
     from streamdet.ingest.files import read_in_order
     from streamdet.ingest.skips import SkipLog
     from streamdet.pipeline import Pipeline, PipelineState, run_in_process
+    from streamdet.slicing.slicer import LATE
 
     config = config_from(args)
     _check_outputs(args)
@@ -40,15 +43,19 @@ def run(args: argparse.Namespace) -> None:
     for message in pipeline.notes:
         note(message)
 
+    if args.files == ["-"]:
+        _end_input_on_signals()
     with Results(args) as results, progress() as show:
         results.add(run_in_process(pipeline, _logged(read_in_order(args.files, config.input, show), skips)))
         # The last slices of traffic are saved open, because the next file may add to them.
-        results.add(pipeline.finish(counts_only=True))
+        results.add(pipeline.pause())
         if args.state:
             state.write_file(args.state, state.pack(pipeline.state))
         results.add(pipeline.finish())
     results.write_report()
 
+    if stored and (repeated := pipeline.dropped.skipped.pop(LATE, 0)):
+        note(f"left out {repeated:,} records from a period that the state has already learned")
     skips.tally.add(pipeline.dropped)
     for line in skips.lines():
         note(line)
@@ -67,6 +74,17 @@ def _check_outputs(args: argparse.Namespace) -> None:
         if not output.parent.is_dir():
             raise UserError(f"{output}: its folder does not exist")
         inputs.add(output.resolve())
+
+
+def _end_input_on_signals() -> None:
+    """Ctrl-C is how a live capture ends, so the state and the report are still written. A second one stops at once."""
+
+    def end_input(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, end_input)
 
 
 def _logged(pieces: "Iterable[Decoded]", skips: "SkipLog") -> "Iterator[Decoded]":

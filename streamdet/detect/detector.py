@@ -6,19 +6,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamdet.alerts.grouping import group_findings
-from streamdet.alerts.incidents import Incidents
-from streamdet.alerts.message import Alert
-from streamdet.alerts.rules import Rules
+from streamdet.alerts.message import Alert, Subject
 from streamdet.arrays import Floats
 from streamdet.config import Config, DetectionConfig
 from streamdet.detect.entities import EntitiesView
 from streamdet.detect.findings import Context, Finding, Verdict
 from streamdet.detect.gaps import Gaps, gap_alerts
+from streamdet.detect.grouping import group_findings
+from streamdet.detect.incidents import Incidents
+from streamdet.detect.muting import Muting
 from streamdet.detect.network import NetworkView
 from streamdet.detect.plan import limits_for, threshold_for
 from streamdet.detect.records import RecordsView
 from streamdet.detect.report import SliceReport, TestScore
+from streamdet.detect.rules import Rules
 from streamdet.slicing.queue import Summary
 from streamdet.slicing.summary import CountSummary, TrafficSummary
 from streamdet.slicing.traffic import empty_summary
@@ -33,8 +34,10 @@ class Detector:
     records: RecordsView = field(default_factory=RecordsView)
     gaps: Gaps = field(default_factory=Gaps)
     incidents: Incidents = field(default_factory=Incidents)
+    muting: Muting = field(default_factory=Muting)
     next_start: int | None = None
     slices: int = 0
+    flowing: bool = False
 
     def step(self, summary: Summary, config: Config, rules: Rules, partial: bool = False) -> Iterator[SliceReport]:
         """Report on the empty slices before `summary`, then on `summary` itself."""
@@ -45,15 +48,18 @@ class Detector:
         for index in range(zeros):
             yield self._score(empty_summary(stream, first + index * length, config.slicing), config, rules, False)
 
-        gap_start, alerts = first + zeros * length, []
-        if pause > tolerated and not self._feed_silenced(stream, gap_start, config, rules):
+        gap_start, alerts, zone = first + zeros * length, [], config.detection.timezone
+        if pause > tolerated and not rules.silence_feed(gap_start, zone, stream, Subject("stream", stream)):
             alerts = list(gap_alerts(stream, gap_start, summary.start, length))
         for index in range(min(pause - zeros, _MAX_GAP_REPORTS)):
             report = self._report(summary, gap_start + index * length, config)
             report.missing, report.alerts = True, alerts[: index == 0]
             yield report
 
-        records = int(summary.histograms[0].sum()) if isinstance(summary, TrafficSummary) else 0
+        records = summary.records if isinstance(summary, TrafficSummary) else 0
+        # Where a feed begins or resumes, a slice holds only the tails of later flows, and the next only some records.
+        self.flowing &= pause <= tolerated
+        partial, self.flowing = partial or not (counts or self.flowing), self.flowing or records > 0
         self.gaps.learn(pause, tolerated, records, length)
         report = self._score(summary, config, rules, partial)
         report.alerts[:0] = alerts[1:]
@@ -95,7 +101,7 @@ class Detector:
         events, alerts, config = [], [], context.config.detection
         for event in group_findings(findings, row_weights):
             lead = event.lead
-            if any(not s.alert and s.covers(lead.kind, [lead.subject, *lead.parties]) for s in context.silences):
+            if self.muting.covers(lead, context.silences, summary.start):
                 alerts += self.incidents.silence(summary.start + summary.length, event)
             elif _large_enough(lead, config):
                 event.significant = [f for f in event.findings if f.surprise > context.limits[f.view, f.test]]
@@ -110,11 +116,6 @@ class Detector:
             severity = incident.alert.severity
             report.open_incidents[severity] = report.open_incidents.get(severity, 0) + 1
         return report
-
-    @staticmethod
-    def _feed_silenced(stream: str, at: int, config: Config, rules: Rules) -> bool:
-        in_force = (s for s in rules.silences if s.in_force(stream, at, config.detection.timezone))
-        return any(not silence.alert and silence.covers("feed", []) for silence in in_force)
 
 
 def _large_enough(lead: Finding, config: DetectionConfig) -> bool:

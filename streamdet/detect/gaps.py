@@ -14,9 +14,8 @@ _MISSED_WINDOWS = 2
 
 @dataclass
 class Gaps:
-    dense_run: int = 0  # slices in a row with many records
+    dense_run: int = 0  # recent slices with many records, less a penalty for each thin one and each gap
     longest_pause: float = 0  # in slices, fading
-    seen: int = 0
 
     def tolerated(self, length: int, counts: bool) -> int:
         """How many empty slices in a row the stream's history makes plausible."""
@@ -27,8 +26,8 @@ class Gaps:
         return min(max(60, int(4 * self.longest_pause)), max(60, 6 * HOUR // length))
 
     def learn(self, pause: int, tolerated: int, records: int, length: int) -> None:
-        self.seen += 1
-        self.dense_run = self.dense_run + 1 if records >= _DENSE and not pause else 0
+        change = (1 if records >= _DENSE else -_STEADY_SLICES // 2) - _STEADY_SLICES * bool(pause)
+        self.dense_run = 0 if 0 < pause <= tolerated else max(0, min(self.dense_run + change, 9 * _STEADY_SLICES))
         # A pause that was too long counts only in part, so regular ones become normal and one outage does not.
         self.longest_pause = max(self.longest_pause * 0.5 ** (length / DAY), min(pause, tolerated + 1))
 

@@ -7,6 +7,9 @@ from typing import Self
 import numpy as np
 
 from streamdet.arrays import U8, U16, U64, Floats, Ints, Mask
+from streamdet.times import SECOND
+
+PROMPT_LATENESS = 10 * SECOND  # of packets and count windows, which nothing holds back
 
 # What the source says about a record's part in its conversation.
 ROLE_UNKNOWN = 0  # a one-way flow record

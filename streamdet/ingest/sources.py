@@ -69,7 +69,7 @@ def open_source(path: str | Path) -> Iterator[Source]:
     """`-` is standard input."""
     piped = str(path) == "-"
     try:
-        raw = os.fdopen(os.dup(0), "rb") if piped else Path(path).open("rb")  # noqa: SIM115
+        raw = os.fdopen(0, "rb", closefd=False) if piped else Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
     with raw:

@@ -28,13 +28,15 @@ class History:
                 self._timelines[key] = Timeline(report)
             if key in self._timelines:
                 self._timelines[key].add(report)
-            for alert in report.alerts:
-                self._incidents.add(alert)
+        for alert in report.alerts:
+            self.add_alert(alert)
 
     def add_alert(self, alert: Alert) -> None:
-        """Remember an alert from elsewhere, such as another worker's. A repeat changes nothing."""
+        """Remember an alert, which may have come apart from its slice."""
         with self._lock:
             self._incidents.add(alert)
+            for timeline in self._timelines.values():
+                timeline.note(alert)
 
     def overview(self) -> dict[str, Any]:
         with self._lock:

@@ -3,11 +3,10 @@
 from bisect import insort
 from typing import Any
 
-from streamdet.alerts.message import Alert
+from streamdet.alerts.message import SEVERITIES, Alert
 
 MAX_INCIDENTS = 5_000
 _MAX_MESSAGES = 50
-_SEVERITIES = ("info", "warning", "critical")
 _MESSAGE_FIELDS = ("sequence", "time", "status", "severity", "kind", "score", "summary")
 
 
@@ -20,7 +19,7 @@ class Incident:
         self._messages: list[dict[str, Any]] = []
 
     def add(self, alert: Alert) -> None:
-        """Messages may come twice and in any order: from this worker's detector, and from the alerts topic."""
+        """Messages may come twice, and so out of order, after a worker's crash."""
         if any(message["sequence"] == alert.sequence for message in self._messages):
             return
         insort(self._messages, {name: getattr(alert, name) for name in _MESSAGE_FIELDS}, key=lambda m: m["sequence"])
@@ -28,7 +27,7 @@ class Incident:
             del self._messages[_MAX_MESSAGES // 2]  # how it began and how it stands matter most
         self.latest = max(self.latest, alert, key=lambda a: a.sequence)
         self.telling = max(self.telling, alert, key=lambda a: (a.status != "resolved", a.sequence))
-        self.severity = max(self.severity, _SEVERITIES.index(alert.severity))
+        self.severity = max(self.severity, SEVERITIES.index(alert.severity))
         self._score = max(self._score, alert.score)
 
     @property
@@ -44,7 +43,7 @@ class Incident:
             "open": self.is_open,
             "started": alert.started,
             "time": self.latest.evidence.get("last_seen", self.latest.time),  # it is resolved some time after that
-            "severity": _SEVERITIES[self.severity],
+            "severity": SEVERITIES[self.severity],
             "kind": alert.kind,
             "subject": alert.subject,
             "score": float(self._score),

@@ -1,10 +1,12 @@
 """What the page remembers of one stream."""
 
 from collections import deque
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
+from streamdet.alerts.message import Alert
 from streamdet.arrays import Floats
 from streamdet.detect.findings import Fit
 from streamdet.detect.report import SliceReport
@@ -47,8 +49,6 @@ class Timeline:
         self.latest = report
         self._slices += 1
         time, length = report.start / MILLISECOND, report.length / MILLISECOND
-        if any(alert.status == "open" and alert.severity != "info" for alert in report.alerts):
-            self._close_ups.append((time - _CLOSE_UP_SLICES * length, time + _CLOSE_UP_SLICES * length))
         if report.missing:
             start = self._gaps.pop()[0] if self._gaps and self._gaps[-1][1] > time - length / 2 else time
             self._gaps.append((start, time + length))
@@ -56,6 +56,13 @@ class Timeline:
         self._add_measures(time, report)
         self._add_scores(time, report)
         self._add_fits(time, report)
+
+    def note(self, alert: Alert) -> None:
+        """Keep every slice around the opening of a warning."""
+        if alert.status == "open" and alert.severity != "info" and alert.stream == self.latest.stream:
+            time = 1000 * datetime.fromisoformat(alert.started).timestamp()
+            margin = _CLOSE_UP_SLICES * self.latest.length / MILLISECOND
+            self._close_ups.append((time - margin, time + margin))
 
     def _go_back(self, report: SliceReport) -> None:
         """A restarted detector repeats the slices since its checkpoint, and a stream's clock may be set back."""

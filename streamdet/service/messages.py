@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
 
-from streamdet.alerts.rules import Rules
+from streamdet.detect.rules import Rules
 from streamdet.service.kafka.chunks import send_chunked
 from streamdet.service.topics import Topics
 from streamdet.slicing.clock import Clock
@@ -22,6 +22,8 @@ class Cut(msgspec.Struct, tag=True, kw_only=True):
     part: Part
     time: int  # the slicer's wall clock
     ends: dict[str, int]  # of every input partition, looked up after the run was read
+    streams: list[str] = []  # that had records, in any shard
+    caught_up: bool = False
     idle: bool = False
     idle_streams: list[str] = []
 

@@ -5,7 +5,7 @@ import logging
 import time
 
 from streamdet import state
-from streamdet.alerts.rules import Rules, load_rules
+from streamdet.detect.rules import Rules, load_rules
 from streamdet.errors import UserError
 from streamdet.service.detector.feed import tick_interval
 from streamdet.service.kafka.member import Role

@@ -7,17 +7,15 @@ import numpy as np
 
 from streamdet.arrays import Ints, Mask
 from streamdet.config import SlicingConfig
-from streamdet.ingest.records import ROLE_PACKET, Decoded, Records, Tally, Windows
+from streamdet.ingest.records import PROMPT_LATENESS, ROLE_PACKET, Decoded, Records, Tally, Windows
 from streamdet.slicing.clock import NEVER, Clock
 from streamdet.slicing.counts import summarise_windows
 from streamdet.slicing.spreading import share_out_of_reach, spread
 from streamdet.slicing.summary import CountSummary, TrafficSummary
 from streamdet.slicing.traffic import merge_traffic, summarise
-from streamdet.times import SECOND
 
 LATE, FAR_AHEAD = "late", "time_far_ahead"  # reasons for skipping a record
 
-_PROMPT_LATENESS = 10 * SECOND  # of packets and count windows, which nothing holds back
 _ROWS_TO_SPREAD = 1 << 15
 _ROWS_TO_SUMMARISE = 1 << 18
 _PARTS_PER_SLICE = 4
@@ -44,6 +42,10 @@ class Part:
     tally: Tally = field(default_factory=Tally)  # the decoder's, plus LATE and FAR_AHEAD rows among `skipped`
     unplaced_packets: int = 0  # the share of long flows that is too old to place
     unplaced_bytes: int = 0
+
+    @property
+    def reached(self) -> int:
+        return max((clock.watermark for clock in self.clocks.values()), default=NEVER)
 
     def select(self, keep: Callable[[str], bool]) -> "Part":
         """Only the summaries of some streams. Every clock stays: together they tell how far the partition is."""
@@ -120,7 +122,7 @@ class Slicer:
 
     def _add_records(self, stream: str, records: Records, usual_lateness: int) -> None:
         is_packet, reach = records.role == ROLE_PACKET, self._config.flow_spread
-        lateness = np.where(is_packet, self._lateness(_PROMPT_LATENESS), self._lateness(usual_lateness))
+        lateness = np.where(is_packet, self._lateness(PROMPT_LATENESS), self._lateness(usual_lateness))
         hold = int(lateness.max()) + (0 if is_packet.all() else reach)
         usable = self._judge(lane(stream, counts=False), records.end, lateness, hold, regular=False)
         if not usable.all():
@@ -131,7 +133,7 @@ class Slicer:
         self._waiting_rows += len(records)
 
     def _add_windows(self, stream: str, windows: Windows) -> None:
-        hold = self._lateness(_PROMPT_LATENESS)
+        hold = self._lateness(PROMPT_LATENESS)
         usable = self._judge(lane(stream, counts=True), windows.time, np.full(len(windows), hold), hold, regular=True)
         windows = Windows(windows.time[usable], windows.names, windows.values[usable])
         self._part.counts += summarise_windows(stream, windows, int(self._config.slice or 0))

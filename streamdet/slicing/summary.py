@@ -65,6 +65,11 @@ class TrafficSummary:
     shapes: Shapes
     sample: Sample
 
+    @property
+    def records(self) -> int:
+        """Those that ended in the slice."""
+        return int(self.histograms[0].sum())
+
 
 @dataclass
 class CountSummary:

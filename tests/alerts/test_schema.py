@@ -19,7 +19,9 @@ SCHEMA = json.loads(files("streamdet.alerts").joinpath("alert.schema.json").read
 def feed_alerts():
     incidents, problem = FeedIncidents(), Problem("silent_topic", Subject("stream", "default"), "flows is silent")
     steps = enumerate([[problem], [problem], []])
-    return [msgspec.to_builtins(alert) for day, problems in steps for alert in incidents.update(problems, day * DAY)]
+    return [
+        msgspec.to_builtins(alert) for day, problems in steps for alert in incidents.update(problems, day * DAY, None)
+    ]
 
 
 def test_it_has_the_fields_and_choices_of_the_message():

@@ -3,8 +3,8 @@ from datetime import datetime
 import pytest
 
 from streamdet.alerts.message import Subject
-from streamdet.alerts.rules import load_rules
 from streamdet.alerts.silences import Silence
+from streamdet.detect.rules import load_rules
 from streamdet.errors import UserError
 from streamdet.times import from_datetime
 

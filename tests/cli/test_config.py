@@ -5,10 +5,10 @@ import typing
 import msgspec
 import pytest
 
-from streamdet.alerts.rules import load_rules
 from streamdet.cli.main import main
 from streamdet.config import Config
 from streamdet.config.loading import load_config
+from streamdet.detect.rules import load_rules
 from streamdet.ingest.messages import MessageDecoder
 from tests.support.broker import ROOT
 

@@ -1,10 +1,12 @@
 import csv
 import json
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from streamdet.cli.main import main
@@ -71,6 +73,37 @@ def test_state_carries_models_open_slices_and_incidents_to_the_next_file(detect,
     assert first[0] == whole[0]
     assert second[-1] == whole[-1]
     assert scores("second.csv") == scores("whole.csv")[-len(scores("second.csv")) :]
+
+
+def test_short_files_one_after_another_teach_what_one_long_file_does(detect, lines):
+    detect("--scores", "whole.csv", log=lines)
+    for part in np.array_split(np.array(lines, object), 40):
+        detect("--state", "state", "--scores", "part.csv", part=part)
+    assert len(scores("part.csv")) <= 6
+    assert scores("part.csv") == scores("whole.csv")[-len(scores("part.csv")) :]
+
+
+@pytest.mark.parametrize(
+    ("first", "again"), [(slice(None),) * 2, (slice(20_000), slice(None)), (slice(-200, None),) * 2]
+)
+def test_input_that_is_given_again_is_not_counted_twice(detect, lines, first, again):
+    detect("--scores", "whole.csv", log=lines[again])
+    detect("--state", "state", log=lines[first])
+    detect("--state", "state", "--scores", "again.csv", log=lines[again])
+    assert scores("again.csv") == scores("whole.csv")[-len(scores("again.csv")) :]
+
+
+def test_ctrl_c_ends_a_live_pipe_and_still_writes_the_state_and_report(lines, tmp_path):
+    command = [sys.executable, "-m", "streamdet", "detect", "-", "--state", "state", "--report", "report.html"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=tmp_path) as process:
+        process.stdin.write(b"\n".join(lines) + b"\n")
+        process.stdin.flush()
+        assert b"port_scan" in process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        process.stdout.read()
+        assert process.wait(60) == 0
+    assert (tmp_path / "state").read_bytes().startswith(b"streamdet")
+    assert "port_scan" in (tmp_path / "report.html").read_text()
 
 
 def test_damaged_state_is_never_overwritten(detect, lines):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from streamdet.alerts.rules import load_rules
 from streamdet.detect.records import RecordsView
 from streamdet.detect.regions import Region, departure_evidence, marked_departure
+from streamdet.detect.rules import load_rules
 from streamdet.errors import UserError
 from streamdet.network import UDP
 from tests.support.slices import (

@@ -86,6 +86,63 @@ def test_an_exporter_five_minutes_fast_makes_nobody_late():
     assert sum(deployment.flows_by_minute.values()) == 10 * len(bursts)
 
 
+@pytest.mark.parametrize("wrong", [[3000], [72_000], [DAYS_49] * 2, [72_000] * 30])
+def test_wrong_times_just_before_a_pause_blind_nothing(wrong):
+    deployment = Deployment("a")
+    deployment.feed("a", flows([*range(600), *wrong]))
+    deployment.idle("a")
+    deployment.reports = []
+    deployment.feed("a", flows(np.arange(840, 1800)))
+    assert {deployment.flows_by_minute[minute] for minute in range(14, 27)} == {60}
+
+
+@pytest.mark.parametrize("shift", [1800, 7200])
+@pytest.mark.parametrize("pause", [range(0), range(600, 700)])
+def test_a_fast_exporter_captures_no_watermark_at_the_start_or_after_a_pause(shift, pause):
+    bursts = [[*range(s, s + 10), *[s + shift] * 3] for s in range(0, 1500, 10) if s not in pause]
+    deployment = Deployment("a")
+    deployment.feed("a", flows(np.concatenate(bursts)))
+    assert LATE not in deployment.skipped
+    assert deployment.flows_by_minute[20] == 60
+
+
+def test_a_fast_exporter_that_came_first_is_outvoted():
+    deployment = Deployment("a")
+    deployment.feed("a", flows(np.arange(0, 300, 10) + 7200))
+    for start in range(300, 2400, 10):
+        deployment.feed("a", flows([*range(start, start + 10), start + 7200]))
+    assert {deployment.flows_by_minute[minute] for minute in range(27, 37)} == {60}
+
+
+@pytest.mark.parametrize("stream", ["default", "other"])
+@pytest.mark.parametrize("shift", [-86400, 86400])
+def test_a_partition_with_a_wrong_clock_stalls_no_other(stream, shift):
+    deployment = Deployment("right", "wrong")
+    for minute in range(30):
+        if minute == 6:
+            deployment.pipeline.judge_clock("right", True)
+            deployment.pipeline.judge_clock("wrong", False)
+        deployment.feed("right", flows(np.arange(60) + 60 * minute))
+        deployment.feed("wrong", flows(np.arange(60) + 60 * minute + shift), stream)
+    assert {deployment.flows_by_minute[minute] for minute in range(27)} == {60}
+    assert all(len(each.queue.traffic) <= 4 for each in deployment.pipeline.state.lanes.values())
+
+
+def test_a_second_gap_soon_after_the_first_is_reported_too():
+    deployment = Deployment("a")
+    deployment.feed("a", flows([*range(3900), *range(4320, 4800), *range(5400, 6000)]))
+    alerts = [alert for report in deployment.reports for alert in report.alerts if alert.kind == "feed"]
+    assert [alert.status for alert in alerts] == ["open", "resolved"] * 2
+
+
+def test_live_count_windows_have_their_spacing_from_the_first():
+    deployment = Deployment("a")
+    for time in T0 + 5 * MINUTE * np.arange(4):
+        deployment.feed("a", Windows(np.array([time]), ("x",), np.ones((1, 1))))
+        deployment.idle("a")
+    assert [report.length for report in deployment.reports] == [5 * MINUTE] * 4
+
+
 def test_a_real_gap_is_missing_data_and_one_feed_incident():
     deployment = Deployment("a")
     deployment.feed("a", flows([*range(1800), *range(12_000, 12_600)]))

@@ -10,7 +10,7 @@ from streamdet.network import ACK, ICMP, IPV4_MAPPED, RST, SYN, TCP, UDP, pack_a
 from streamdet.simulation import Scenario, Simulation
 from streamdet.slicing import keys
 from streamdet.slicing.counts import merge_counts, summarise_windows
-from streamdet.slicing.hashing import count_distinct, mix, group
+from streamdet.slicing.hashing import count_distinct, group, mix
 from streamdet.slicing.shapes import describe_shape
 from streamdet.slicing.slicer import Slicer
 from streamdet.slicing.traffic import merge_traffic

@@ -3,8 +3,8 @@
 import msgspec
 import numpy as np
 
-from streamdet.alerts.rules import Rules
 from streamdet.config.loading import load_config
+from streamdet.detect.rules import Rules
 from streamdet.ingest.records import Windows
 from streamdet.pipeline import Pipeline, run_in_process
 from streamdet.times import MINUTE, SECOND

@@ -2,9 +2,9 @@
 
 import msgspec
 
-from streamdet.alerts.rules import Rules
 from streamdet.config import Config
 from streamdet.config.loading import load_config
+from streamdet.detect.rules import Rules
 from streamdet.pipeline import Pipeline, run_in_process
 from streamdet.simulation import Scenario, Simulation
 from streamdet.times import MINUTE

@@ -14,7 +14,7 @@ from typing import get_args
 
 import msgspec
 
-from streamdet.alerts.message import Alert, Severity
+from streamdet.alerts.message import SEVERITIES, Alert
 from streamdet.alerts.sinks.endpoint import Endpoint, Outcome
 from streamdet.config.sinks import EndpointConfig
 from streamdet.times import SECOND, from_datetime
@@ -22,7 +22,6 @@ from streamdet.times import SECOND, from_datetime
 MAX_WAITING = 1000
 _MAX_REMEMBERED = 100_000  # incidents
 _FIRST_PAUSE, _LONGEST_PAUSE = SECOND, 30 * SECOND
-_SEVERITIES = get_args(Severity)
 
 
 @dataclass
@@ -44,7 +43,7 @@ class Sink(ABC):
         self.clock: Callable[[], int] = time.time_ns
         self.alert_outcomes = dict.fromkeys(("delivered", "rejected", "stale", "minor", "repeated", "unreadable"), 0)
         self.request_outcomes: dict[str, int] = dict.fromkeys(get_args(Outcome), 0)
-        self._severities = _SEVERITIES[_SEVERITIES.index(config.min_severity) :]
+        self._severities = SEVERITIES[SEVERITIES.index(config.min_severity) :]
         self._max_age = max_age
         self._pause = self._retry_at = 0
         self.assign({})

@@ -127,10 +127,12 @@ class Columns(Columnwise):
         held, seen, shifts = self.held != 0, slice_.known & (self.forecaster.count > 0), np.abs(slice_.shifts)
         unjudged = np.where(slice_.judged, 0, np.inf)
         reach, baseline_reach = REACH * slice_.spread + unjudged, self.spreads.baseline_reach(slice_.growth) + unjudged
+        # Before errors are bounded, one rise from almost nothing would pass for the column's noise for ever.
+        growth = np.where(slice_.judged, slice_.growth, np.maximum(slice_.growth, self.spreads.growth(slice_.values)))
         self.spreads.learn(
             np.abs(slice_.values),
-            bounded(slice_.errors, reach * (2 / 3 if doubtful else 1)) / slice_.growth,
-            bounded(slice_.values - slice_.forecast.baseline, baseline_reach) / slice_.growth,
+            bounded(slice_.errors, reach * (2 / 3 if doubtful else 1)) / growth,
+            bounded(slice_.values - slice_.forecast.baseline, baseline_reach) / growth,
             # Of an episode only the first slice counts, so a column that keeps alerting slowly grows less sensitive.
             seen & np.where(held, self.held_since == now, shifts < OFF),
         )

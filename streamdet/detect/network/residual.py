@@ -1,7 +1,7 @@
-"""The residual test: three looks at a slice's departures, each calibrated on its own history.
+"""The residual test: four looks at a slice's departures, each calibrated on its own history.
 
 A jump is one column far from its forecast. The distance is all columns together, off their subspace.
-A shift is evidence gathered over slices.
+A shift is evidence gathered over slices. A fall is a jump downwards, which need not outdo the bursts to be rare.
 """
 
 import math
@@ -15,7 +15,7 @@ from streamdet.models.calibration import TailCalibrator
 
 # Each look's share of the test's budget. A shift spends a third of its share at most, as its slices come in runs.
 # The rest is a margin for the error of the fitted tails.
-_JUMP_COST, _DISTANCE_COST, _SHIFT_COST = (-math.log10(share) for share in (0.35, 0.25, 0.125))
+_JUMP_COST, _DISTANCE_COST, _SHIFT_COST, _FALL_COST = (-math.log10(share) for share in (0.35, 0.25, 0.125, 0.025))
 _SHIFTS_COUNTED = 4
 _LEAST_SHIFT = 2 * OFF  # so that a column that it blames is far enough off to stay held
 _FEWEST_SCORES = 8
@@ -54,6 +54,7 @@ class ResidualTest:
     jumps: TailCalibrator = field(default_factory=lambda: TailCalibrator(capacity=8192, min_scale=0.15))
     distances: TailCalibrator = field(default_factory=lambda: TailCalibrator(min_scale=0.05, max_shape=0.25))
     shifts: ShiftHistory = field(default_factory=ShiftHistory)
+    falls: TailCalibrator = field(default_factory=lambda: TailCalibrator(min_scale=0.3, max_shape=0.15))
 
     def surprise(self, slice_: Departures, distance: float | None, limit: float, among: Mask) -> float:
         """Of the columns `among`. `distance` is the slice's from the subspace."""
@@ -61,7 +62,9 @@ class ResidualTest:
         by_shift = self._of_shifts(slice_.shifts * among * (OLD_NEWS if slice_.held.any() else 1))
         # Neighbouring slices share their evidence of a shift; counted in full, one near miss would look like many.
         by_shift = by_shift if by_shift > limit else by_shift / 2
-        return max(0.0, self._of_jumps(_weighted_jumps(slice_) * among), self._of_distance(distance), by_shift)
+        by_fall = self._of_falls(_weighted_falls(slice_) * among)
+        by_jump = max(self._of_jumps(_weighted_jumps(slice_) * among), by_fall * (by_fall > limit))
+        return max(0.0, by_jump, self._of_distance(distance), by_shift)
 
     def blame(self, slice_: Departures, distance: float | None, limit: float) -> Mask:
         """The columns that any look finds more surprising than `limit`."""
@@ -69,6 +72,8 @@ class ResidualTest:
         blamed = np.zeros(len(jumps), bool)
         if self._of_jumps(jumps) > limit:
             blamed |= jumps >= min(jumps.max(), max(self.jumps.score_at(1.0), OFF))
+        if self._of_falls(falls := _weighted_falls(slice_)) > limit:
+            blamed |= falls >= min(falls.max(), max(self.falls.score_at(2.0), OFF))
         if self._of_distance(distance) > limit:
             sizes = np.abs(slice_.jumps) * slice_.novelty
             blamed |= sizes >= min(sizes.max() / 2, max(self.jumps.score_at(0.3), OFF))
@@ -81,6 +86,7 @@ class ResidualTest:
         if not (counted := slice_.judged & (onset | ~in_episode)).any():
             return
         self.jumps.learn(float((_weighted_jumps(slice_) * counted).max()), limit + _JUMP_COST)
+        self.falls.learn(float((_weighted_falls(slice_) * counted).max()), limit + _FALL_COST)
         if not in_episode.any():
             self.shifts.learn(slice_.shifts)
         else:
@@ -91,6 +97,9 @@ class ResidualTest:
 
     def _of_jumps(self, jumps: Floats) -> float:
         return _surprise(self.jumps, float(jumps.max())) - _JUMP_COST
+
+    def _of_falls(self, falls: Floats) -> float:
+        return _surprise(self.falls, float(falls.max())) - _FALL_COST
 
     def _of_distance(self, distance: float | None) -> float:
         return 0.0 if distance is None else _surprise(self.distances, distance) - _DISTANCE_COST
@@ -106,6 +115,10 @@ def _surprise(calibrator: TailCalibrator, score: float) -> float:
 
 def _weighted_jumps(slice_: Departures) -> Floats:
     return np.abs(slice_.jumps) * slice_.prominence * slice_.novelty
+
+
+def _weighted_falls(slice_: Departures) -> Floats:
+    return _weighted_jumps(slice_) * (slice_.jumps < 0)
 
 
 def _joint(shifts: Floats) -> float:

@@ -13,9 +13,8 @@ from typing import Literal
 from streamdet.config.inputs import FieldMapping
 from streamdet.ingest.fields import words
 from streamdet.ingest.fields.words import WordReader
+from streamdet.ingest.records import PROMPT_LATENESS
 from streamdet.times import MINUTE, SECOND
-
-PACKET_LATENESS = 10 * SECOND
 
 _ADDRESS_FIELDS = ("src_addr", "dst_addr", "exporter")
 _UNITS = {None: 0, "s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -208,7 +207,7 @@ TSHARK = Format(
     "tshark",
     _TSHARK_FIELDS | {"time": (*_TSHARK_FIELDS["time"], "timestamp")},
     _marks("frame.time_epoch", "layers timestamp", "index._index"),
-    lateness=PACKET_LATENESS,
+    lateness=PROMPT_LATENESS,
     added=dict.fromkeys(_spellings("ipv6.plen"), 40),
     lists=tuple(_TSHARK_FIELDS),
     rows="packets",
@@ -237,7 +236,7 @@ ECS = Format(
 TEXT_FORMATS = (GOFLOW2, GOFLOW1, NATIVE, ZEEK, SURICATA_NETFLOW, SURICATA, TSHARK, PMACCT, NFDUMP, ARGUS, AWS_VPC, ECS)
 
 GOFLOW2_PROTOBUF = replace(GOFLOW2, name="goflow2-protobuf", fields={})
-PCAP = Format("pcap", lateness=PACKET_LATENESS, rows="packets")
+PCAP = Format("pcap", lateness=PROMPT_LATENESS, rows="packets")
 COUNTS = Format("counts", _fields(time="time timestamp", stream="stream", counts="counts"), _marks("counts"), 0)
 
 # Objects that shippers put around a record.

@@ -1,7 +1,7 @@
 """The health of the input, judged by the wall clock that ticks bring along the summaries topic."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from streamdet.alerts.message import Alert, Subject
@@ -14,7 +14,7 @@ from streamdet.slicing.slicer import FAR_AHEAD, LATE
 from streamdet.times import DAY, MINUTE, SECOND, Duration
 
 _CHECKS_PER_TIMEOUT = 5
-_MAX_EXPORTERS = 10_000
+_MAX_SENDERS = 10_000
 _FEW_RECORDS, _SMALL_SHARE = 10, 0.01  # losses below either are left to the metrics
 _LARGE_SKEW = 10 * MINUTE
 
@@ -53,6 +53,8 @@ class TopicHealth:
     offset: int | None = None  # wall clock less event time, at the latest cut since the last check
     earlier_offset: int | None = None
     exporters: dict[str, Pulse] = field(default_factory=dict)
+    streams: dict[str, Pulse] = field(default_factory=dict)
+    streams_heard: list[str] = field(default_factory=list)  # since the last check
     last_records: int = 0
 
 
@@ -63,19 +65,22 @@ class Feed:
     topics: dict[str, TopicHealth] = field(default_factory=dict)
     incidents: FeedIncidents = field(default_factory=FeedIncidents)
     worst_skew: int = 0
+    only_for_shard: int | None = None  # one shard watches the whole feed, and the others only what they drop
 
     def count(self, cut: Cut, dropped: Tally) -> None:
         topic = self._topic(topic_of(cut.part.source))
-        topic.tally.add(cut.part.tally)
-        topic.tally.add(Tally(skipped={LATE: sum(dropped.skipped.values())}))
-        reached = max((clock.watermark for clock in cut.part.clocks.values()), default=NEVER)
-        if any(cut.part.tally.accepted.values()) and reached != NEVER:
-            topic.offset = cut.time - reached
+        topic.tally.add(cut.part.tally if self.only_for_shard is None else Tally(cut.part.tally.accepted))
+        topic.tally.add(dropped)
+        topic.streams_heard = sorted({*topic.streams_heard, *cut.streams})
+        if any(cut.part.tally.accepted.values()) and cut.part.reached != NEVER:
+            topic.offset = cut.time - cut.part.reached
 
     def note_loss(self, topic: str) -> None:
         self._topic(topic).lost_summaries = True
 
-    def check(self, tick: Tick, applied: Mapping[str, int], config: KafkaConfig) -> list[Alert]:
+    def check(
+        self, tick: Tick, applied: Mapping[str, int], config: KafkaConfig, silenced: Callable[[str, Subject], bool]
+    ) -> list[Alert]:
         """`applied` says up to which offset each input partition has been counted."""
         period, timeout = config.feed_timeout // _CHECKS_PER_TIMEOUT, config.feed_timeout
         if abs(tick.time - self.time) < period:
@@ -86,16 +91,19 @@ class Feed:
         problems: list[Problem] = []
         for name in config.topics:
             topic, ends = self._topic(name), {key: end for key, end in tick.ends.items() if topic_of(key) == name}
-            problems += self._check_silence(name, sum(ends.values()), timeout)
-            problems += self._check_lag(name, ends, applied, timeout)
-            problems += self._check_exporters(topic, timeout)
-            problems += self._check_offset(name, period)
+            if self.only_for_shard is None:
+                problems += self._check_silence(name, sum(ends.values()), timeout)
+                problems += self._check_lag(name, ends, applied, timeout)
+                problems += self._check_senders(topic, timeout)
+                problems += self._check_offset(name, period)
             problems += _check_losses(name, topic)
-            topic.tally, topic.lost_summaries = Tally(), False
-        if not any(topic.messages for topic in self.topics.values()) and self.uptime > timeout:
+            topic.tally, topic.lost_summaries, topic.streams_heard = Tally(), False, []
+        unfed = self.only_for_shard is None and not any(topic.messages for topic in self.topics.values())
+        if unfed and self.uptime > timeout:
             summary = f"No message has ever arrived on {', '.join(config.topics)}"
             problems.append(Problem("no_input", Subject("stream", "default"), summary))
-        return self.incidents.update(problems, tick.time)
+        wanted = [problem for problem in problems if not silenced(problem.stream, problem.subject)]
+        return self.incidents.update(wanted, tick.time, self.only_for_shard)
 
     def open_problems(self) -> dict[str, int]:
         return dict.fromkeys(PROBLEMS, 0) | Counter(alert.evidence["problem"] for alert in self.incidents.open.values())
@@ -135,21 +143,31 @@ class Feed:
             summary = f"Detection is over {_rounded(timeout)} behind topic {name}; {waiting:,} messages wait"
             yield Problem("lag", Subject("stream", name), summary, {"messages": waiting})
 
-    def _check_exporters(self, topic: TopicHealth, timeout: int) -> Iterator[Problem]:
-        for address, exporter in topic.tally.exporters.items():
+    def _check_senders(self, topic: TopicHealth, timeout: int) -> Iterator[Problem]:
+        if topic.tally.exporters or topic.streams_heard:
             topic.last_records = self.uptime
-            if address in topic.exporters or len(topic.exporters) < _MAX_EXPORTERS:
-                topic.exporters.setdefault(address, Pulse(self.uptime)).beat(self.uptime, timeout)
+        for address, exporter in topic.tally.exporters.items():
             if exporter.skew is not None:
                 yield from self._check_skew(Subject("host", address), f"exporter {address}", exporter.skew)
-        # One that has been gone for a day is taken to be retired.
-        topic.exporters = {
-            key: each for key, each in topic.exporters.items() if self.uptime - each.last < DAY + timeout
-        }
-        for address, pulse in topic.exporters.items():
-            if pulse.is_silent(topic.last_records, timeout):  # while others are heard, or it is the topic's silence
-                summary = f"Exporter {address} has sent nothing for {_rounded(self.uptime - pulse.last)}"
-                yield Problem("silent_exporter", Subject("host", address), summary)
+        for address, span in self._silent(topic.exporters, topic.tally.exporters, topic.last_records, timeout):
+            summary = f"Exporter {address} has sent nothing for {span}"
+            yield Problem("silent_exporter", Subject("host", address), summary)
+        for name, span in self._silent(topic.streams, topic.streams_heard, topic.last_records, timeout):
+            if name not in topic.exporters:
+                summary = f"Stream {name} has had no record for {span}"
+                yield Problem("silent_stream", Subject("stream", name), summary, stream=name)
+
+    def _silent(
+        self, pulses: dict[str, Pulse], heard: Collection[str], last_records: int, timeout: int
+    ) -> Iterator[tuple[str, Duration]]:
+        for name in heard:
+            if name in pulses or len(pulses) < _MAX_SENDERS:
+                pulses.setdefault(name, Pulse(self.uptime)).beat(self.uptime, timeout)
+        for name, pulse in list(pulses.items()):
+            if self.uptime - pulse.last >= DAY + timeout:  # it is taken to be retired
+                del pulses[name]
+            elif pulse.is_silent(last_records, timeout):  # while others are heard, or it is the topic's silence
+                yield name, _rounded(self.uptime - pulse.last)
 
     def _check_offset(self, name: str, period: int) -> Iterator[Problem]:
         """A feed that keeps pace with the wall clock at a distance has a shifted clock; a replay does not keep pace."""

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from streamdet.alerts.message import Alert, Severity, Subject, incident_id
 from streamdet.times import HOUR, SECOND, rfc3339
 
-PROBLEMS = ("no_input", "silent_topic", "silent_exporter", "lag", "unreadable", "late", "clock_skew", "lost_summaries")
+_LASTING = ("no_input", "silent_topic", "silent_exporter", "silent_stream", "lag")
+PROBLEMS = (*_LASTING, "unreadable", "late", "clock_skew", "lost_summaries")
 
 _CLEAR_CHECKS = 3  # in a row, for a fault that shows only when records arrive, so that a bursty feed does not flap
-_LASTING = ("no_input", "silent_topic", "silent_exporter", "lag")
 _REMIND_AFTER = 12 * HOUR
 
 
@@ -22,6 +22,7 @@ class Problem:
     summary: str
     evidence: dict[str, Any] = field(default_factory=dict)
     severity: Severity = "warning"
+    stream: str = "default"
 
 
 @dataclass
@@ -30,7 +31,7 @@ class FeedIncidents:
     published: dict[str, int] = field(default_factory=dict)
     clear_checks: dict[str, int] = field(default_factory=dict)
 
-    def update(self, problems: list[Problem], time: int) -> list[Alert]:
+    def update(self, problems: list[Problem], time: int, shard: int | None) -> list[Alert]:
         time -= time % SECOND
         present = {_key(problem.kind, problem.subject): problem for problem in problems}
         alerts = [self._resolve(key, time) for key in list(self.open) if key not in present and self._has_cleared(key)]
@@ -38,7 +39,7 @@ class FeedIncidents:
             self.clear_checks[key], last = 0, self.open.get(key)
             worse = last and (last.severity, problem.severity) == ("warning", "critical")
             if not last or worse or time - self.published[key] > _REMIND_AFTER:
-                self.open[key], self.published[key] = _alert(problem, time, last), time
+                self.open[key], self.published[key] = _alert(problem, time, shard, last), time
                 alerts.append(self.open[key])
         return alerts
 
@@ -57,12 +58,12 @@ def _key(kind: str, subject: Subject) -> str:
     return f"{kind} {subject.type} {subject.value}"
 
 
-def _alert(problem: Problem, time: int, last: Alert | None) -> Alert:
+def _alert(problem: Problem, time: int, shard: int | None, last: Alert | None) -> Alert:
     return Alert(
-        id=last.id if last else incident_id(_key(problem.kind, problem.subject), time),
+        id=last.id if last else incident_id(_key(problem.kind, problem.subject), time, shard),
         sequence=last.sequence + 1 if last else 0,
         status="update" if last else "open",
-        stream="default",
+        stream=problem.stream,
         started=last.started if last else rfc3339(time),
         time=rfc3339(time),
         severity=problem.severity,

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from streamdet import state
 from streamdet.alerts.message import Alert
@@ -16,10 +17,12 @@ from streamdet.service.kafka.chunks import Assembler
 from streamdet.service.kafka.internals import Record
 from streamdet.service.messages import Cut, Envelope, Steering, Tick, topic_of
 from streamdet.service.topics import shard_of
+from streamdet.slicing.clock import FAR, NEVER
 from streamdet.slicing.slicer import stream_of
 from streamdet.times import MINUTE
 
 OTHER_SLICE_LENGTH = "other_slice_length"  # a reason for skipping records
+_STEADY_WITHIN = 2 * MINUTE
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,19 @@ class Input:
     offset: int = 0
     end: int = 0  # the furthest end offset that any slicer has seen
     listed: int = 0  # when it was last known to exist
+    skew: int = 0  # the wall clock less its event time
+    skew_since: int = 0
+
+    def keeps_time(self, cut: Cut) -> bool | None:
+        """False once it has kept pace with the wall clock, far from it. A backlog or a replay does not keep pace."""
+        reached = cut.part.reached
+        if reached == NEVER or not cut.streams:
+            return None
+        if abs(cut.time - reached - self.skew) > _STEADY_WITHIN or not cut.caught_up or not self.skew_since:
+            self.skew, self.skew_since = cut.time - reached, cut.time
+        if abs(self.skew) < FAR // 2:
+            return True
+        return False if abs(self.skew) > FAR and cut.time - self.skew_since > 3 * _STEADY_WITHIN else None
 
 
 @dataclass
@@ -59,6 +75,7 @@ class Shard:
         self.saved = saved
         self.pipeline = Pipeline(config, saved.pipeline)
         self.watches_feed = number == shard_of("default", saved.shards)
+        saved.feed.only_for_shard = None if self.watches_feed else number
         self._config = config
 
     @classmethod
@@ -77,13 +94,12 @@ class Shard:
                 outcome.reports = _timed(self._accept(cut))
                 outcome.brought_records = bool(cut.part.traffic or cut.part.counts) and not cut.idle
                 outcome.worth_saving = True
-                if self.watches_feed:
-                    self.saved.feed.count(cut, self.pipeline.dropped)
+                self.saved.feed.count(cut, self.pipeline.dropped)
             case Tick() as tick:
                 outcome.reports = _timed(self._retire_vanished(tick))
-                if self.watches_feed:
-                    applied = {source: known.offset for source, known in self.saved.inputs.items()}
-                    outcome.feed_alerts = self.saved.feed.check(tick, applied, self._config.kafka)
+                applied = {source: known.offset for source, known in self.saved.inputs.items()}
+                silenced = partial(self.saved.pipeline.rules.silence_feed, tick.time, self._config.detection.timezone)
+                outcome.feed_alerts = self.saved.feed.check(tick, applied, self._config.kafka, silenced)
                 outcome.worth_saving = bool(outcome.reports or outcome.feed_alerts)
             case Steering(rules):
                 self.pipeline.steer(rules)
@@ -117,6 +133,8 @@ class Shard:
             log.error("dropping summaries of %s that a worker with another `slicing.slice` made", part.source)
             pipeline.dropped.add(Tally(skipped={OTHER_SLICE_LENGTH: sum(part.tally.accepted.values())}))
             part.traffic = []
+        if (keeps_time := self.saved.inputs[part.source].keeps_time(cut)) is not None:
+            pipeline.judge_clock(part.source, keeps_time)
         yield from pipeline.accept(part)
         for stream in cut.idle_streams:
             yield from pipeline.mark_idle(part.source, stream)

@@ -86,7 +86,9 @@ class InputPartition:
         """A rebuilt cut may be dropped as a repeat, so it carries no idle marks."""
         bookmark, part = self.bookmark, self.slicer.cut()
         cut = Cut(epoch=bookmark.epoch, sequence=bookmark.sequence, end=self.position, part=part, time=now, ends=ends)
+        cut.streams = sorted({each.stream for each in part.traffic} | {each.stream for each in part.counts})
         if not rebuilt:
+            cut.caught_up = now - self.idleness.read_through <= _BACKLOG
             cut.idle_streams, self._idle_streams = self._idle_streams, []
             cut.idle = self.idleness.is_idle(part.clocks)
         if cut.idle:

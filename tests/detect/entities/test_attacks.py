@@ -7,9 +7,9 @@ import pytest
 from streamdet.ingest.records import ROLE_PACKET
 from streamdet.network import IPV4_MAPPED, SYN
 from streamdet.simulation import KINDS, OWN_NETWORKS, Attack
-from streamdet.times import HOUR, MINUTE
+from streamdet.times import HOUR, MINUTE, rfc3339
 from tests.support.detection import background, incidents_of, named, reports_of
-from tests.support.flows import flows
+from tests.support.flows import T0, flows
 
 NAMEABLE = [kind for kind in KINDS if kind != "rare_traffic"]
 
@@ -120,9 +120,10 @@ def test_two_scanners_of_the_same_targets_stay_two(ordinary):
 
 
 def test_a_slow_scan_is_found_by_accumulation(ordinary):
-    ((opened, *_),) = incidents_of(reports_of(ordinary, scan(minutes(40, 65, 15))))
-    assert opened.subject.value == "203.0.113.9"
-    assert opened.evidence["trigger"]["basis"] != "burst"
+    (messages,) = incidents_of(reports_of(ordinary, scan(minutes(40, 65, 15))))
+    first = next(message for message in messages if message.kind == "host_scan")
+    assert first.subject.value == "203.0.113.9"
+    assert first.evidence["trigger"]["basis"] != "burst"
 
 
 def test_pulses_are_one_incident(ordinary):
@@ -134,6 +135,14 @@ def test_a_host_that_has_always_misbehaved_stands_out_from_its_peers():
     reports = reports_of(background(45, flows_per_minute=3000).records(), scan(minutes(0, 45, 80), "10.0.0.251"))
     ((opened, *_),) = incidents_of(reports)
     assert (opened.subject.value, opened.evidence["trigger"]["basis"]) == ("10.0.0.251", "peers")
+
+
+@pytest.mark.parametrize("left", [0.15, 0.03])
+def test_a_loss_of_most_traffic_is_an_outage_at_once(left):
+    records = background(85, flows_per_minute=1500).records()
+    kept = (records.end < T0 + 77 * MINUTE) | (np.random.default_rng(1).random(len(records)) < left)
+    ((opened, *_),) = incidents_of(reports_of(records.take(kept)))
+    assert (opened.kind, opened.started) == ("outage", rfc3339(T0 + 77 * MINUTE))
 
 
 def test_ipv6_packet_headers(ordinary):

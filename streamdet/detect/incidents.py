@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamdet.alerts.grouping import VIEW_ORDER, Event, counters_of
-from streamdet.alerts.message import Alert, Severity, Status, incident_id
+from streamdet.alerts.message import SEVERITIES, Alert, Severity, Status, incident_id
 from streamdet.detect.findings import Finding
+from streamdet.detect.grouping import VIEW_ORDER, Event, counters_of
 from streamdet.times import HOUR, MINUTE, Duration, rfc3339
 
 MAX_OPEN = 200  # per stream
@@ -17,7 +17,6 @@ _QUIET_TIME = 5 * MINUTE
 _REMINDER = HOUR  # an incident that goes on says so
 _MAX_KEYS = 128
 _CRITICAL_SHARE = 0.25  # of all the stream's traffic
-_SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 
 
 @dataclass
@@ -31,6 +30,7 @@ class Incident:
     votes: dict[str, float] = field(default_factory=dict)  # for each kind and subject it has been given
     reported_size: float = 0
     published: int = 0
+    rise: bool = True
 
 
 @dataclass
@@ -75,7 +75,8 @@ class Incidents:
         wanted = set(keys)
         same = [incident for incident in self.open if not wanted.isdisjoint(incident.keys)]
         if not same and event.lead.view == "network":  # a shift of the whole, while its culprit is still open
-            same = [i for i in self.open if i.view == "entities" and i.alert.severity == "critical"]
+            culprit = "entities", "critical", event.lead.rise
+            same = [i for i in self.open if (i.view, i.alert.severity, i.rise) == culprit]
         return sorted(same, key=lambda incident: (incident.alert.severity == "info", incident.started))
 
     def _has_room(self, event: Event) -> bool:
@@ -101,7 +102,7 @@ class Incidents:
             summary=lead.summary,
             evidence={"tests": []},
         )
-        incident = Incident(alert, start, end, max(usual, min(2 * pause, longest)), lead.view)
+        incident = Incident(alert, start, end, max(usual, min(2 * pause, longest)), lead.view, rise=lead.rise)
         self.open.append(incident)
         _absorb(incident, event, keys, end)
         return _publish(incident, "open", end)
@@ -152,7 +153,7 @@ def _absorb(incident: Incident, event: Event, keys: list[str], end: int) -> bool
     elif incident.view != "entities":
         incident.keys = list(dict.fromkeys([*keys, *incident.keys]))[:_MAX_KEYS]
 
-    alert = replace(before, severity=max(before.severity, _severity(event), key=_SEVERITIES.index))
+    alert = replace(before, severity=max(before.severity, _severity(event), key=SEVERITIES.index))
     grown = False
     if _wins_vote(incident, lead):
         grown = lead.size >= 2 * incident.reported_size > 0

@@ -1,9 +1,9 @@
 import numpy as np
 
-from streamdet.alerts.grouping import group_findings
-from streamdet.alerts.incidents import MAX_OPEN, Incidents
 from streamdet.alerts.message import Subject
 from streamdet.detect.findings import Finding
+from streamdet.detect.grouping import group_findings
+from streamdet.detect.incidents import MAX_OPEN, Incidents
 from streamdet.times import HOUR, MINUTE
 
 
@@ -64,6 +64,12 @@ def test_scanners_that_turn_out_to_be_one_worm_are_merged():
 def test_an_event_that_keeps_returning_stops_reopening():
     messages = play(*([[finding()]] + [[]] * 9) * 6)
     assert [alert.status for _, alert in messages] == ["open", "resolved", "open"]
+
+
+def test_an_outage_is_not_taken_for_the_flood_before_it():
+    flood, outage = finding(), finding("default", "outage", view="network")
+    flood.evidence, outage.rise = {"share_of_traffic": 0.5}, False
+    assert outline(play([flood], [outage])) == [(0, "open", "flood"), (1, "open", "outage")]
 
 
 def test_open_incidents_are_bounded():

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from streamdet.alerts.message import Subject
 from streamdet.alerts.silences import Silence
 from streamdet.config.loading import read_toml, validate
 from streamdet.detect.regions import Region
@@ -12,6 +13,10 @@ from streamdet.detect.regions import Region
 class Rules(msgspec.Struct, forbid_unknown_fields=True):
     silences: list[Silence] = msgspec.field(default_factory=list, name="silence")
     regions: list[Region] = msgspec.field(default_factory=list, name="region")
+
+    def silence_feed(self, at: int, timezone: str, stream: str, subject: Subject) -> bool:
+        in_force = (silence for silence in self.silences if silence.in_force(stream, at, timezone))
+        return any(not silence.alert and silence.covers("feed", [subject]) for silence in in_force)
 
 
 def load_rules(path: str | Path | None) -> Rules:
