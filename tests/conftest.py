@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,8 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the folder of outside data, ../shared, is absent")
     return SHARED
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would every process that the tests stop with it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

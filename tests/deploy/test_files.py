@@ -74,6 +74,6 @@ import gc, runpy, sys
 from streamdet.jit import _Compiled
 runpy.run_path(sys.argv[1], run_name="__main__")
 loops = [loop for loop in gc.get_objects() if isinstance(loop, _Compiled)]
-print(*(loop._function.__qualname__ for loop in loops if loop._dispatcher is None and not loop._inline))
+print(*(loop._function.__qualname__ for loop in loops if loop._dispatcher is None and "inline" not in loop._options))
 """
     assert succeeds(sys.executable, "-c", unreached, DEPLOY / "docker/fill_cache.py").stdout.split() == []
