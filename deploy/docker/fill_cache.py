@@ -11,8 +11,9 @@ from streamdet.ingest.files import read_in_order
 from streamdet.ingest.messages import MessageDecoder
 from streamdet.ingest.native import encode
 from streamdet.ingest.records import Decoded
-from streamdet.pipeline import Pipeline, PipelineState, run_in_process
+from streamdet.pipeline import Pipeline, PipelineState
 from streamdet.simulation.tour import Tour
+from streamdet.slicing.slicer import Slicer
 
 ECS = b'{"event": {"end": 1800000000}, "source": {"ip": ["::1"]}, "destination": {"ip": "::2"}, "network": {}}'
 PROTOBUF = bytes.fromhex("18 0804 2880a4a7da06 3204c0000201 3a04c0000202 4828 5001")  # one flow, after its length
@@ -42,8 +43,10 @@ def as_from_kafka(config: Config) -> Iterator[Decoded]:
 
 
 def detect(config: Config) -> None:
-    pipeline = Pipeline(config)
-    list(run_in_process(pipeline, as_from_kafka(config)))
+    pipeline, slicer = Pipeline(config), Slicer(config.slicing, "topic/0")
+    for decoded in as_from_kafka(config):
+        slicer.add(decoded)
+        list(pipeline.accept(slicer.cut()))
     list(Pipeline(config, state.unpack(state.pack(pipeline.state), PipelineState)).finish())
 
 
