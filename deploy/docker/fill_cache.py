@@ -5,6 +5,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
+
 from streamdet import state
 from streamdet.config import Config, SlicingConfig
 from streamdet.ingest.files import read_in_order
@@ -12,6 +14,7 @@ from streamdet.ingest.messages import MessageDecoder
 from streamdet.ingest.native import encode
 from streamdet.ingest.records import Decoded
 from streamdet.pipeline import Pipeline, PipelineState
+from streamdet.service.kafka.batches import values_of
 from streamdet.simulation.tour import Tour
 from streamdet.slicing.slicer import Slicer
 
@@ -29,6 +32,9 @@ PCAPNG = (
 
 def read_every_encoding(config: Config) -> None:
     MessageDecoder(config.input, "topic").decode([ECS, PROTOBUF, CSV])
+    batch = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 1000)
+    batch.append(0, 0, None, ECS, [])
+    list(values_of([memoryview(batch.build())], 0, 1))
     with tempfile.TemporaryDirectory() as folder:
         for number, content in enumerate((ECS, PROTOBUF, CSV, PCAP, PCAPNG)):
             path = Path(folder, str(number))

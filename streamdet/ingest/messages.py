@@ -1,11 +1,11 @@
 """The values of Kafka messages, in any mix of formats."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from streamdet.arrays import Ints, Mask
+from streamdet.arrays import Ints
 from streamdet.config.inputs import InputConfig
 from streamdet.ingest.codes import TOO_LARGE
 from streamdet.ingest.fields.formats import GOFLOW2_PROTOBUF
@@ -20,8 +20,6 @@ from streamdet.ingest.readers.recognise import message_encodings
 from streamdet.ingest.records import Decoded, Reject
 from streamdet.ingest.scan.buffer import Buffer
 
-_BUFFER_BYTES = 4 << 20  # joined at a time, to stay in the processor's cache
-
 
 class MessageDecoder:
     def __init__(self, config: InputConfig, topic: str) -> None:
@@ -32,27 +30,24 @@ class MessageDecoder:
         self._table = FlowTableReader(context, in_file=False)
 
     def decode(self, values: Sequence[bytes | None]) -> Decoded:
-        """The position of a reject is the index of its message; a message is rejected and counted at most once."""
         messages = [value or b"" for value in values]
         sizes = np.fromiter(map(len, messages), np.int64, len(messages))
-        starts = np.concatenate(([0], np.cumsum(sizes + 1)))  # as if all were joined
-        whole = Outcome(every_reject=True)
-        whole.ignore(EMPTY, np.count_nonzero(sizes == 0))
-        too_long = f"the message is longer than {MAX_MESSAGE_BYTES >> 20} MB"
-        whole.skip_rows(SKIP_REASONS[TOO_LARGE], starts, np.flatnonzero(sizes > MAX_MESSAGE_BYTES), too_long)
+        ends = np.cumsum(sizes + 1) - 1
+        return self.decode_spans(Buffer(b"\0".join(messages)), ends - sizes, ends)
 
-        for first, last in _ranges(starts):
-            begins = starts[first:last] - starts[first]
-            lengths = np.where(sizes[first:last] > MAX_MESSAGE_BYTES, 0, sizes[first:last])
-            whole.absorb(self._read(messages[first:last], begins, begins + lengths), int(starts[first]))
-        batches = merge((piece.batch, piece.positions) for piece in whole.pieces)
-        rejects = _by_message(whole.rejects, starts)
-        whole.tally.skipped = dict(Counter(reject.reason for reject in rejects))
-        return Decoded(batches, whole.tally, rejects)
+    def decode_spans(self, buffer: Buffer, begins: Ints, ends: Ints) -> Decoded:
+        """A zero byte must follow each message. The position of a reject is its message's index, and comes only once."""
+        outcome, too_long = Outcome(every_reject=True), ends - begins > MAX_MESSAGE_BYTES
+        outcome.ignore(EMPTY, np.count_nonzero(begins == ends))
+        detail = f"the message is longer than {MAX_MESSAGE_BYTES >> 20} MB"
+        outcome.skip_rows(SKIP_REASONS[TOO_LARGE], begins, np.flatnonzero(too_long), detail)
+        self._read(buffer, begins, np.where(too_long, begins, ends), outcome)
+        batches = merge((piece.batch, piece.positions) for piece in outcome.pieces)
+        rejects = _by_message(outcome.rejects, begins)
+        outcome.tally.skipped = dict(Counter(reject.reason for reject in rejects))
+        return Decoded(batches, outcome.tally, rejects)
 
-    def _read(self, messages: list[bytes], begins: Ints, ends: Ints) -> Outcome:
-        outcome = Outcome(every_reject=True)
-        buffer = Buffer.of_messages(messages)
+    def _read(self, buffer: Buffer, begins: Ints, ends: Ints, outcome: Outcome) -> None:
         protobuf, json = message_encodings(buffer.data, begins, ends)
         protobuf &= self._takes_protobuf
         if protobuf.any():
@@ -60,22 +55,14 @@ class MessageDecoder:
         if json.any():
             self._json.read_messages(buffer, begins[json], ends[json], outcome)
         if (text := ~protobuf & ~json & (ends > begins)).any():
-            self._table.feed(buffer if text.all() else _keep_only(messages, text), True, outcome)
-        return outcome
+            self._table.feed(_keep_only(buffer, begins[text], ends[text]), True, outcome)
 
 
-def _ranges(starts: Ints) -> Iterator[tuple[int, int]]:
-    first = 0
-    while first < len(starts) - 1:
-        last = max(int(np.searchsorted(starts, starts[first] + _BUFFER_BYTES, side="right")) - 1, first + 1)
-        yield first, last
-        first = last
-
-
-def _keep_only(messages: list[bytes], wanted: Mask) -> Buffer:
-    """The other messages are blanked, so that positions stay the same."""
-    pairs = zip(messages, wanted.tolist(), strict=True)
-    return Buffer.of_messages([message if keep else bytes(len(message)) for message, keep in pairs])
+def _keep_only(buffer: Buffer, begins: Ints, ends: Ints) -> Buffer:
+    """All else is blanked, so that positions stay the same."""
+    lengths = np.diff(np.column_stack((begins, ends)).ravel(), prepend=0)
+    kept = np.repeat(np.tile([False, True], len(begins)), lengths)
+    return Buffer((buffer.data[: len(kept)] * kept).tobytes())
 
 
 def _by_message(rejects: list[Reject], starts: Ints) -> list[Reject]:

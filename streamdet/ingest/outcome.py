@@ -1,7 +1,7 @@
 """What became of one buffer of input, with the place of every row and fault."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -60,12 +60,6 @@ class Outcome:
         _count(self.tally.skipped, reason, len(rows))
         for row in rows[: None if self.every_reject else 1].tolist():
             self.rejects.append(Reject(int(positions[row]), reason, detail if isinstance(detail, str) else detail(row)))
-
-    def absorb(self, other: "Outcome", offset: int) -> None:
-        """Adds the outcome of a buffer that starts at `offset`."""
-        self.tally.add(other.tally)
-        self.pieces += [replace(piece, positions=piece.positions + offset) for piece in other.pieces]
-        self.rejects += [replace(reject, position=reject.position + offset) for reject in other.rejects]
 
     def skip_unscanned(self, status: Ints, positions: Ints, what: str) -> None:
         """Count the records that a scanner could not take apart."""

@@ -30,7 +30,7 @@ class DeliveryRole(Member):
     async def handle(self, fetches: dict[TopicPartition, Fetch]) -> None:
         sink = self._sink
         for key, fetch in fetches.items():
-            for record in fetch.records:
+            for record in fetch.records():
                 sink.offer(key.partition, record.offset, record.timestamp * 1_000_000, record.value)
             if fetch.end >= self._history_ends.get(key, 0):
                 self._history_ends.pop(key, None)

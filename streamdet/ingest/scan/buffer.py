@@ -3,7 +3,6 @@
 A span is one integer, `begin << 32 | end`, and 0 where a field is absent.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,14 +18,6 @@ class Buffer:
     def __init__(self, *parts: bytes) -> None:
         self.raw = b"".join((*parts, _PADDING))
         self.size = len(self.raw) - len(_PADDING)
-
-    @classmethod
-    def of_messages(cls, messages: Sequence[bytes]) -> "Buffer":
-        """Each message is followed by a zero byte."""
-        buffer = cls()
-        buffer.raw = b"\0".join([*messages, _PADDING])
-        buffer.size = len(buffer.raw) - len(_PADDING)
-        return buffer
 
     @property
     def data(self) -> U8:

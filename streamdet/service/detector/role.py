@@ -65,7 +65,7 @@ class DetectorRole(Member):
 
     async def handle(self, fetches: dict[TopicPartition, Fetch]) -> None:
         for key, fetch in fetches.items():
-            for record in fetch.records:
+            for record in fetch.records():
                 if self.leaving:
                     return
                 await self._apply(self._hosted[key], record)

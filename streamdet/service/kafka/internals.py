@@ -1,7 +1,6 @@
 """Everything that reaches into aiokafka's private parts. Its version is pinned, and the Kafka tests cover each hook."""
 
 import asyncio
-import struct
 from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,9 +9,8 @@ from typing import Any, Protocol
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, errors
 from aiokafka.consumer import fetcher
 from aiokafka.record import MemoryRecords
-from crc32c import crc32c
 
-_BATCH_HEADER = struct.Struct(">8xi4xbI")  # the length after the first 12 bytes, the version, the CRC of the rest
+from streamdet.service.kafka.batches import Values, split_batch, values_of
 
 
 class Record(Protocol):
@@ -27,7 +25,14 @@ class Fetch:
 
     start: int
     end: int
-    records: list[Record]
+    batches: list[memoryview]
+
+    def records(self) -> list[Record]:
+        return [r for batch in self.batches for r in MemoryRecords(bytes(batch)).next_batch() if r.offset >= self.start]
+
+    def values(self, end: int) -> Iterator[Values]:
+        """Those before `end`, without an object for each."""
+        return values_of(self.batches, self.start, end)
 
 
 def client_of(consumer: AIOKafkaConsumer) -> AIOKafkaClient:
@@ -52,7 +57,7 @@ async def _no_connection(*_: Any, **__: Any) -> None:
 
 
 def deliver_whole_fetches(consumer: AIOKafkaConsumer) -> None:
-    """Make `getmany` return one `Fetch` per partition. A `ConsumerRecord` costs more to build than to detect on."""
+    """Make `getmany` return one `Fetch` per partition."""
     fetcher.MemoryRecords = _Batches
     consumer._fetcher._records = _WholeFetches()
 
@@ -77,17 +82,11 @@ def refuse_commits_outside_group(consumer: AIOKafkaConsumer) -> None:
 
 
 class _Batches:
-    """Keeps the fetched bytes, whose checksums the processor takes eight times as fast as aiokafka does."""
+    """Keeps the fetched bytes, which aiokafka's own class hides."""
 
     def __init__(self, data: bytes) -> None:
-        records, self._unchecked = MemoryRecords(data), memoryview(data)
+        records, self.unread = MemoryRecords(data), memoryview(data)
         self.has_next, self.next_batch, self.size_in_bytes = records.has_next, records.next_batch, records.size_in_bytes
-
-    def is_intact(self, batch: Any) -> bool:
-        """Call it for each batch in turn."""
-        length, version, checksum = _BATCH_HEADER.unpack_from(self._unchecked)
-        covered, self._unchecked = self._unchecked[_BATCH_HEADER.size : 12 + length], self._unchecked[12 + length :]
-        return bool(crc32c(covered) == checksum if version == 2 else batch.validate_crc())
 
 
 class _WholeFetches(OrderedDict[Any, Any]):
@@ -99,16 +98,15 @@ class _WholeFetches(OrderedDict[Any, Any]):
 
 def _unpack(fetched: Any) -> Iterator[Fetch]:
     start = end = fetched.next_fetch_offset
-    records: list[Record] = []
+    batches = []
     while fetched._records.has_next():
+        raw, fetched._records.unread = split_batch(fetched._records.unread)
         batch = fetched._records.next_batch()
-        if not fetched._records.is_intact(batch):
-            raise errors.CorruptRecordException(f"wrong checksum in {fetched._tp} after offset {end}")
         if _holds_committed_data(fetched, batch):
-            records += batch if batch.base_offset >= start else [r for r in batch if r.offset >= start]
+            batches.append(raw)
         end = max(end, batch.next_offset)
     fetched.next_fetch_offset = end
-    yield Fetch(start, end, records)
+    yield Fetch(start, end, batches)
 
 
 def _holds_committed_data(fetched: Any, batch: Any) -> bool:

@@ -1,15 +1,13 @@
 """One input partition: its messages in, cuts out. No I/O happens here."""
 
-from bisect import bisect_left
-from operator import attrgetter
-
 import msgspec
 from aiokafka import TopicPartition
 
 from streamdet.config import Config
 from streamdet.ingest.messages import MessageDecoder
 from streamdet.ingest.records import Reject, Tally
-from streamdet.service.kafka.internals import Fetch, Record
+from streamdet.service.kafka.batches import Values
+from streamdet.service.kafka.internals import Fetch
 from streamdet.service.messages import Cut, source_name
 from streamdet.service.slicer.bookmark import Bookmark
 from streamdet.service.slicer.idleness import Idleness
@@ -44,20 +42,21 @@ class InputPartition:
 
     def read(self, fetch: Fetch, now: int) -> tuple[Tally, list[bytes]]:
         """Returns what became of the messages, and their dead letters. `position` may stop short of the fetch's end."""
-        records, end = fetch.records, fetch.end
-        if self.bookmark.pending_end is not None and end > self.bookmark.pending_end:
-            end = self.bookmark.pending_end
-            records = records[: bisect_left(records, end, key=attrgetter("offset"))]
-        decoded = self._decoder.decode([record.value for record in records])
-        self.slicer.add(decoded)
-        for batch in decoded.batches:
-            if len(batch.rows):
-                self.idleness.hear(batch, now)
-                if self.idle_at is not None:
-                    self.idle_at, self._woke = None, now
+        end = fetch.end if self.bookmark.pending_end is None else min(fetch.end, self.bookmark.pending_end)
+        tally, dead_letters = Tally(), []
+        for values in fetch.values(end):
+            decoded = self._decoder.decode_spans(values.buffer, values.begins, values.ends)
+            self.slicer.add(decoded)
+            tally.add(decoded.tally)
+            dead_letters += [self._dead_letter(values, reject) for reject in decoded.rejects]
+            for batch in decoded.batches:
+                if len(batch.rows):
+                    self.idleness.hear(batch, now)
+                    if self.idle_at is not None:
+                        self.idle_at, self._woke = None, now
         self._first_read = now if self.position == self.start else self._first_read
         self.position, self._last_read = end, now
-        return decoded.tally, [self._dead_letter(records[reject.position], reject) for reject in decoded.rejects]
+        return tally, dead_letters
 
     def compare(self, end: int, now: int) -> None:
         """Take note of the partition's end offset."""
@@ -100,15 +99,15 @@ class InputPartition:
         )
         return cut
 
-    def _dead_letter(self, record: Record, reject: Reject) -> bytes:
-        value = record.value or b""
+    def _dead_letter(self, values: Values, reject: Reject) -> bytes:
+        value = values.buffer.raw[values.begins[reject.position] : values.ends[reject.position]]
         return msgspec.json.encode(
             {
                 "reason": reject.reason,
                 "detail": reject.detail[:1000].encode(errors="backslashreplace").decode(),
                 "topic": self.key.topic,
                 "partition": self.key.partition,
-                "offset": record.offset,
+                "offset": int(values.offsets[reject.position]),
                 "size": len(value),
                 "message": value[:_DEAD_LETTER_BYTES].decode(errors="backslashreplace"),
             }
