@@ -7,7 +7,6 @@ import pandas as pd
 
 from benchmarks.goflow2 import _is_ipv4 as is_ipv4
 from benchmarks.goflow2 import _texts as texts
-from benchmarks.goflow2 import as_json
 from streamdet.ingest.records import ROLE_REPLY
 from streamdet.network import ACK, PSH, SYN, protocol_name
 from streamdet.times import SECOND
@@ -72,10 +71,6 @@ def zeek(file, records):
     columns += [r.dst_port, _PROTOCOLS[r.proto], "-", (r.end - r.start) / SECOND, r.bytes, size]
     columns += [np.where(packets, "SF", "S0"), "-", "-", 0, history, r.packets, r.bytes, packets, size, "-"]
     _table(file, dict(enumerate(columns)), "\t", header=False)
-
-
-def goflow2_json(file, records):
-    file.write(b"\n".join(as_json(records)) + b"\n")
 
 
 def as_packets(flows):

@@ -4,6 +4,7 @@ Each figure is a whole process, from start to exit, in CPU-seconds. Needs Linux,
 """
 
 import argparse
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -51,6 +52,11 @@ def cost_of(*command):
     return Cost(float(seconds), int(kilobytes) >> 10)
 
 
+def better(command):
+    """Of two runs, since the first often pays for a cold disk cache. `command` returns the words to run."""
+    return min((cost_of(*command()) for _ in range(2)), key=lambda cost: cost.seconds)
+
+
 def write(name, scenario, path):
     """Returns the number of one-way records, or of packets."""
     count, simulation = 0, Simulation(replace(scenario, two_way=name in ("zeek", "argus")))
@@ -77,12 +83,11 @@ def learn(path, duration, state_path):
     pipeline, shifts = Pipeline(Config()), range(-(-WARM_UP // duration) * duration, 0, -duration)
     list(run_in_process(pipeline, chain.from_iterable(map(earlier, shifts))))
     state.write_file(state_path, state.pack(pipeline.state))
-    return state_path
 
 
 def peers(name, path, records):
     if name in TABLES:
-        yield "`pandas.read_csv`", cost_of(sys.executable, "-c", PANDAS.format(TABLES[name]), path).seconds
+        yield "`pandas.read_csv`", better(lambda: (sys.executable, "-c", PANDAS.format(TABLES[name]), path)).seconds
     elif name == "pcap":
         yield "NFStream", cost_of(sys.executable, "-c", NFSTREAM, path).seconds
         fields = [word for field in TSHARK_FIELDS.split() for word in ("-e", field)]
@@ -91,7 +96,7 @@ def peers(name, path, records):
 
 
 def compare(args, folder):
-    path, duration = folder / "input", args.slices * MINUTE
+    path, learned, duration = folder / "input", folder / "learned", args.slices * MINUTE
     print(
         "| Input | Records | `detect` | Peak memory | Short slices | Peer | Its time | Ours over its |\n|" + "---|" * 8
     )
@@ -100,8 +105,9 @@ def compare(args, folder):
         cost_of(*STREAMDET, "detect", path)  # compiles, the first time
         flows = args.records / args.slices / (PACKETS_PER_FLOW if name == "pcap" else 1)
         records = write(name, replace(traffic(int(flows), 0).scenario, duration=duration), path)
-        ours = cost_of(*STREAMDET, "detect", path, "--state", learn(path, duration, folder / "state"))
-        short = cost_of(*STREAMDET, "detect", path, "--slice", "6s")
+        learn(path, duration, learned)
+        ours = better(lambda: (*STREAMDET, "detect", path, "--state", shutil.copy(learned, folder / "state")))
+        short = better(lambda: (*STREAMDET, "detect", path, "--slice", "6s"))
         row = f"| {name} | {records:,} | {ours.seconds:.1f} s | {ours.megabytes} MB | {short.seconds:.1f} s |"
         rivals = [f"{peer} | {s:.1f} s | {ours.seconds / s:.3g} |" for peer, s in peers(name, path, records)]
         for rival in rivals or ["| | |"]:
@@ -113,12 +119,12 @@ def scale(args, folder):
     for minutes in 40, 400:
         scenario = Scenario(duration=minutes * MINUTE, flows_per_minute=args.records / 200, hosts=10_000)
         records = write("native_csv", scenario, folder / "input")
-        cost = cost_of(*STREAMDET, "detect", folder / "input")
+        cost = better(lambda: (*STREAMDET, "detect", folder / "input"))
         print(f"| {records:,} records | {cost.seconds:.1f} s | {cost.megabytes} MB |", flush=True)
 
 
 def main():
-    formats = ["pcap", *TABLES, "goflow2_json"]
+    formats = ["pcap", *TABLES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=5_000_000)
     parser.add_argument("--slices", type=int, default=5)

@@ -92,13 +92,13 @@ def memory(worker, kind):
     return int(Path(f"/proc/{worker.process.pid}/status").read_text().split(f"{kind}:")[1].split()[0]) * 1024
 
 
-def measure(address, topic, records, simulation, learned):
+def measure(address, name, topic, records, simulation, learned):
     """From the first records read, which leaves out imports as for the peers, until the last slice is scored."""
     last = ("default", rfc3339(simulation.scenario.start + simulation.scenario.duration - MINUTE))
-    with Worker(address, topic, [topic], {}, ["--state", learned]) as worker:
+    with Worker(address, name, [topic], {}, ["--state", learned]) as worker:
         worker.wait_for(lambda: worker.metric("streamdet_records_total"))
         before, began = worker.metric("streamdet_records_total"), cpu_seconds(worker)
-        worker.wait_for(lambda: time.sleep(1) or last in served(address, topic).totals, "the last slice", 3600)
+        worker.wait_for(lambda: time.sleep(1) or last in served(address, name).totals, "the last slice", 3600)
         spent = cpu_seconds(worker) - began
         assert worker.metric("streamdet_records_total") == records
         return Cost((records - before) / spent, memory(worker, "VmHWM"))

@@ -25,6 +25,12 @@ def test_the_environment_beats_the_file_and_options_beat_both(load, monkeypatch)
     assert config.detection.own_networks == ("10.0.0.0/8", "2001:db8::/32")
 
 
+def test_a_variable_with_one_underscore_is_not_ignored(load, monkeypatch):
+    monkeypatch.setenv("STREAMDET_KAFKA_BROKERS", "kafka:9092")
+    with pytest.raises(UserError, match="STREAMDET_KAFKA__BROKERS"):
+        load("")
+
+
 @pytest.mark.parametrize(
     ("text", "named"),
     [

@@ -20,14 +20,15 @@ class AlertPrinter:
     def print(self, alert: Alert) -> None:
         if not self._table:
             print(msgspec.json.encode(alert).decode(), flush=True)
-        else:
+        elif alert.severity != "info" or alert.status == "open":
             self._print_row(alert)
         self.incidents[alert.id] = alert.severity
 
     def closing_line(self) -> str:
         notes = sum(severity == "info" for severity in self.incidents.values())
         serious = len(self.incidents) - notes
-        return f"{serious or 'no'} incident{'s' * (serious != 1)}" + (f" and {notes} of severity info" if notes else "")
+        others = f", and {notes} for information only" if notes else ""
+        return f"{serious or 'no'} incident{'s' * (serious != 1)}{others}"
 
     def _print_row(self, alert: Alert) -> None:
         from rich.console import Console

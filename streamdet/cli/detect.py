@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
     results.write_report()
 
     if stored and (repeated := pipeline.dropped.skipped.pop(LATE, 0)):
-        note(f"left out {repeated:,} records from a period that the state has already learned")
+        note(f"left out {repeated:,} one-way records from a period that the state has already learned")
     skips.tally.add(pipeline.dropped)
     for line in skips.lines():
         note(line)

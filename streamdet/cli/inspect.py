@@ -6,7 +6,7 @@ from typing import Any
 
 from streamdet.cli.options import add_config_option, add_format_option, config_from
 from streamdet.cli.terminal import printable, progress
-from streamdet.times import SECOND, rfc3339
+from streamdet.times import SECOND, Duration, rfc3339
 
 _LISTED = 20
 
@@ -65,4 +65,6 @@ def _cell(value: int | str | None) -> str:
 
 
 def _exporter(name: str, records: int, skew_seconds: float | None) -> str:
+    if skew_seconds is not None and skew_seconds < -1:
+        return f"{name}: {records:,}, its clock is {Duration(round(-skew_seconds) * SECOND)} ahead"
     return f"{name}: {records:,}" + ("" if skew_seconds is None else f", received {skew_seconds:,.1f} s after the end")

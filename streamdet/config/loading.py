@@ -1,6 +1,7 @@
 """Settings from a TOML file, then `STREAMDET_TABLE__KEY` variables, then the command line; the later wins."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -36,7 +37,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
+        raise UserError(f"{path.absolute()}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -48,6 +49,7 @@ def validate(tables: Mapping[str, Any], kind: type[T], origin: str) -> T:
         return msgspec.convert(tables, kind, strict=False, dec_hook=_custom_value)
     except msgspec.ValidationError as error:
         problem = str(error).replace("Object contains unknown field", "unknown key").replace(" - at `$.", " in `")
+        problem = re.sub(r"Expected `array`, got `object` in `(\w+)`", r"write [[\1]], with two brackets", problem)
         raise UserError(f"{origin}: {problem}") from None
 
 
@@ -57,6 +59,10 @@ def _custom_value(kind: type, value: Any) -> Any:
 
 def _environment() -> dict[str, Any]:
     settings = {}
+    for table, keys in msgspec.structs.asdict(Config()).items():
+        for key in getattr(keys, "__struct_fields__", ()):
+            if (mistyped := f"{_PREFIX}{table}_{key}".upper()) in os.environ:
+                raise UserError(f"{mistyped}: write {_PREFIX}{table.upper()}__{key.upper()}, with two underscores")
     for variable, text in os.environ.items():
         if variable.startswith(_PREFIX) and "__" in variable:
             path = variable.removeprefix(_PREFIX).lower().split("__")

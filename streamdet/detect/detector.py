@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -78,7 +78,10 @@ class Detector:
             learn=all(silence.learn for silence in silences if silence.whole_stream),
             partial=partial,
         )
-        verdicts, row_weights = {"network": self.network.step(summary, context)}, np.zeros(0)
+        # An attack that is much of all traffic must not become the forecast, even where the totals alone prove nothing.
+        swamped = self.incidents.swamped(start, config.detection.accept_after)
+        network = self.network.step(summary, replace(context, learn=context.learn and not swamped))
+        verdicts, row_weights = {"network": network}, np.zeros(0)
         if isinstance(summary, TrafficSummary):
             verdicts["entities"] = self.entities.step(summary, context)
             verdicts["records"] = self.records.step(summary, context)

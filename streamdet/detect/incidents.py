@@ -67,6 +67,11 @@ class Incidents:
         same = [incident for incident in self._matching(event, _keys(event)) if incident.view == event.lead.view]
         return [self._resolve(incident, time, "Silenced") for incident in same]
 
+    def swamped(self, now: int, accept_after: int) -> bool:
+        """Whether a critical incident with a named culprit went on until `now`."""
+        ongoing = (i for i in self.open if i.view == "entities" and i.last_seen == now < i.started + accept_after)
+        return any(incident.alert.severity == "critical" for incident in ongoing)
+
     def resolve_all(self, time: int, reason: str) -> list[Alert]:
         return [self._resolve(incident, time, reason) for incident in list(self.open)]
 

@@ -36,7 +36,7 @@ class MessageDecoder:
         return self.decode_spans(Buffer(b"\0".join(messages)), ends - sizes, ends)
 
     def decode_spans(self, buffer: Buffer, begins: Ints, ends: Ints) -> Decoded:
-        """A zero byte must follow each message. The position of a reject is its message's index, and comes only once."""
+        """A zero byte must follow each message. The position of a reject is its message's index, at most once."""
         outcome, too_long = Outcome(every_reject=True), ends - begins > MAX_MESSAGE_BYTES
         outcome.ignore(EMPTY, np.count_nonzero(begins == ends))
         detail = f"the message is longer than {MAX_MESSAGE_BYTES >> 20} MB"

@@ -1,5 +1,6 @@
 """All that the page shows of a run, in bounded memory."""
 
+from collections.abc import Callable
 from threading import Lock
 from typing import Any
 
@@ -16,6 +17,7 @@ class History:
 
     def __init__(self, title: str = "", notice: str = "") -> None:
         self._heading = {"title": title, "notice": notice}
+        self.trouble: Callable[[], str] = lambda: ""  # why nothing new can arrive
         self._timelines: dict[str, Timeline] = {}
         self._incidents = IncidentLog()
         self._lock = Lock()
@@ -43,6 +45,7 @@ class History:
             return self._heading | {
                 "streams": [timeline.overview() for timeline in self._timelines.values()],
                 "incidents": [incident.headline() for incident in self._incidents.by_id.values()],
+                "trouble": self.trouble(),
                 "forgotten": self._incidents.forgotten,
             }
 

@@ -7,6 +7,7 @@ through aiokafka: an agent is too slow for raw records, and its offsets can run 
 import asyncio
 import logging
 import signal
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -122,6 +123,7 @@ async def serve(config: Config, learned: bytes | None) -> None:
     failure = app.crash_reason or (working.exception() if working.done() and not working.cancelled() else None)
     if not failure:
         log.info("stopping")
+        threading.excepthook = lambda _: None  # without a broker, Faust's consumer thread ends in a traceback
     await asyncio.wait([asyncio.create_task(app.stop())], timeout=_STOPPING_SECONDS)
     if failure:
         raise failure

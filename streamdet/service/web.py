@@ -21,6 +21,7 @@ class WebServer(Service):
     def __init__(self, worker: Worker, roles: Sequence[Role], history: History) -> None:
         super().__init__()
         self._worker, self._roles = worker, roles
+        history.trouble = lambda: "" if all(role.ready for role in roles) else "Waiting for Kafka"
         app = web.Application()
         add_routes(app, history)
         app.router.add_get("/metrics", self._metrics)

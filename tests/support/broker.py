@@ -139,6 +139,10 @@ def main():
     parser = argparse.ArgumentParser(prog="scripts/broker", description="Runs Apache Kafka on loopback until Ctrl-C.")
     parser.add_argument("--port", type=int, default=9092, help="default: 9092")
     port = parser.parse_args().port
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        raise SystemExit(f"127.0.0.1:{port} is in use; name another with --port") from None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with Broker(port) as broker:

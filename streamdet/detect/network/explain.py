@@ -64,9 +64,10 @@ class Scene:
         if volumes:
             text = f"Traffic on {self.stream} is {_rates(now)} where {_rates(usually)} is expected"
         else:
+            usual = min(self.slice_.usual[lead], 100)  # a forecast knows nothing of percentages
             text = (
                 f"The mix of traffic on {self.stream} changed: {self.names[lead]} is "
-                f"{quantity(self.slice_.values[lead])} where {quantity(self.slice_.usual[lead])} is expected"
+                f"{quantity(self.slice_.values[lead])} where {quantity(usual)} is expected"
             )
         evidence = {"observed": now, "expected": usually} | self._evidence(places)
         finding = Finding("network", "residual", surprise, kind, Subject("stream", self.stream), text, evidence)

@@ -140,7 +140,9 @@ def _unreadable(name: str, head: bytes, format_name: str | None) -> UnreadableFi
         return EmptyFileError(f"{name}: is empty")
     if format_name:
         return UnreadableFileError(f"{name}: is not in the format {format_name}")
-    return UnreadableFileError(f"{name}: no known format; a table needs a `time` column and at least one row")
+    return UnreadableFileError(
+        f"{name}: no known format (see docs/inputs.md); a table needs a `time` column and at least one row"
+    )
 
 
 def _refuse_if_mostly_unreadable(log: SkipLog, at_least: int) -> None:

@@ -102,22 +102,23 @@ async function load() {
   if (incident?.id === state.incidentId) Object.assign(state, { details, detailsOf: version });
 }
 
-function showConnection(connected) {
+function showConnection(overview) {
   if (!source.live) return;
-  byId("connection").className = `pill ${connected ? "good" : "critical"}`;
-  fill(byId("connection"), connected ? "Live" : "Connection lost");
+  const trouble = overview ? overview.trouble : "Connection lost";
+  byId("connection").className = `pill ${trouble ? "critical" : "good"}`;
+  fill(byId("connection"), trouble || "Live");
 }
 
 async function update(choices = {}) {
   Object.assign(state, choices);
   if (!state.overview) return;
-  await load().catch(() => showConnection(false));
+  await load().catch(() => showConnection(null));
   show();
 }
 
 async function refresh() {
   const overview = await source.overview().catch(() => null);
-  showConnection(overview !== null);
+  showConnection(overview);
   if (overview && JSON.stringify(overview) !== JSON.stringify(state.overview)) await update({ overview });
 }
 

@@ -56,6 +56,8 @@ class SlicerRole(Member):
             await asyncio.sleep(_SURVEY_EVERY / SECOND)
             await self._survey()
         topics, self.ready = self._existing_topics(), False
+        if absent := sorted(set(self._worker.config.kafka.topics) - topics):
+            log.info("these input topics do not exist, and will be read once they do: %s", ", ".join(absent))
         await self.consume(topics, until=lambda: self._existing_topics() != topics)
 
     async def adopt(self, partitions: set[TopicPartition]) -> None:
