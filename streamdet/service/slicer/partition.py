@@ -19,6 +19,7 @@ _LONGEST_HOLD = 15 * SECOND  # of messages that are read but not cut
 _PAUSE = SECOND  # a gap in the input this long is a good moment to cut
 _SETTLING = SECOND  # for a producer that has just started to reach its other partitions too
 _BACKLOG = 2 * SECOND
+_SHORTEST_STRIDE, _LONGEST_STRIDE, _SLICES_AT_ONCE = 1000, 1 << 30, 100  # a stride is the offsets read at once
 _DEAD_LETTER_BYTES = 1 << 16
 
 
@@ -35,6 +36,7 @@ class InputPartition:
         self._idle_streams: list[str] = []
         self._first_read = self._last_read = now  # of the messages held
         self._woke = now
+        self._stride, self._span_at_once = _SHORTEST_STRIDE, _SLICES_AT_ONCE * config.slicing.traffic_slice
 
     @property
     def rebuilding(self) -> bool:
@@ -42,7 +44,8 @@ class InputPartition:
 
     def read(self, fetch: Fetch, now: int) -> tuple[Tally, list[bytes]]:
         """Returns what became of the messages, and their dead letters. `position` may stop short of the fetch's end."""
-        end = fetch.end if self.bookmark.pending_end is None else min(fetch.end, self.bookmark.pending_end)
+        pending_end, reached = self.bookmark.pending_end, self.slicer.position
+        end = min(fetch.end, fetch.start + self._stride if pending_end is None else pending_end)
         tally, dead_letters = Tally(), []
         for values in fetch.values(end):
             decoded = self._decoder.decode_spans(values.buffer, values.begins, values.ends)
@@ -54,6 +57,7 @@ class InputPartition:
                     self.idleness.hear(batch, now)
                     if self.idle_at is not None:
                         self.idle_at, self._woke = None, now
+        self._adapt_stride(end - fetch.start, reached)
         self._first_read = now if self.position == self.start else self._first_read
         self.position, self._last_read = end, now
         return tally, dead_letters
@@ -98,6 +102,13 @@ class InputPartition:
             bookmark.epoch, bookmark.sequence + 1, behind_at=self.behind_at(now), pace_from=self.idleness.pace_from
         )
         return cut
+
+    def _adapt_stride(self, messages: int, reached_before: int | None) -> None:
+        """One fetch of a sparse backlog can span thousands of slices, whose summaries would all be held at once."""
+        reached, stride = self.slicer.position, 4 * self._stride
+        if reached is not None and reached_before is not None and reached > reached_before:
+            stride = min(stride, messages * self._span_at_once // (reached - reached_before))
+        self._stride = min(max(stride, _SHORTEST_STRIDE), _LONGEST_STRIDE)
 
     def _dead_letter(self, values: Values, reject: Reject) -> bytes:
         value = values.buffer.raw[values.begins[reject.position] : values.ends[reject.position]]
