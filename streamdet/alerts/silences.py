@@ -74,6 +74,9 @@ class Silence(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
             and (self.counter is None or Subject("counter", self.counter) in parties)
         )
 
+    def mutes(self, kind: str, parties: Sequence[Subject]) -> bool:
+        return not self.alert and self.covers(kind, parties)
+
     def _in_prefix(self, party: Subject) -> bool:
         if party.type not in ("host", "prefix"):
             return False

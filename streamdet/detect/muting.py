@@ -21,7 +21,7 @@ class Muting:
         kind, seen = self.recent.get(lead.subject.value, ("", 0))
         if lead.view != "entities" and abs(now - seen) <= HOUR:
             kinds.append(kind)
-        covered = [kind for kind in kinds if any(not s.alert and s.covers(kind, parties) for s in silences)]
+        covered = [kind for kind in kinds if any(s.mutes(kind, parties) for s in silences)]
         if covered:
             self.recent.pop(lead.subject.value, None)
             self.recent = dict([*self.recent.items(), (lead.subject.value, (covered[0], now))][-_REMEMBERED:])

@@ -16,7 +16,7 @@ class Rules(msgspec.Struct, forbid_unknown_fields=True):
 
     def silence_feed(self, at: int, timezone: str, stream: str, subject: Subject) -> bool:
         in_force = (silence for silence in self.silences if silence.in_force(stream, at, timezone))
-        return any(not silence.alert and silence.covers("feed", [subject]) for silence in in_force)
+        return any(silence.mutes("feed", [subject]) for silence in in_force)
 
 
 def load_rules(path: str | Path | None) -> Rules:

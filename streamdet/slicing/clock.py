@@ -48,8 +48,12 @@ class Clock:
     @property
     def credible(self) -> int:
         """The latest time, unless that is a long jump by a record or two."""
-        doubtful = self.run < _RECORDS_TO_CONFIRM and self.latest > self.watermark + max(FAR, 4 * self.step)
+        doubtful = self.run < _RECORDS_TO_CONFIRM and self.latest > self.watermark + self._leeway
         return self.watermark if doubtful and self.watermark != NEVER else self.latest
+
+    @property
+    def _leeway(self) -> int:
+        return max(FAR, 4 * self.step)
 
     def horizon(self, stopped: bool = False) -> int:
         """The latest plausible time. Once the input has `stopped`, a lone jump has nothing left to confirm it."""
@@ -57,7 +61,7 @@ class Clock:
             return -NEVER
         if stopped and self.run == 1:
             return self.watermark + max(DAY, 4 * self.step)
-        return self.latest + max(FAR, 4 * self.step)
+        return self.latest + self._leeway
 
     def read(self, times: Ints, lateness: Ints, regular: bool) -> Mask:
         """Move on by these records, and say which are on time. `regular` ones, count windows, set their own pace."""

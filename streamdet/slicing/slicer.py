@@ -31,6 +31,11 @@ def stream_of(lane_name: str) -> str:
     return lane_name[2:]
 
 
+def _position(clocks: dict[str, Clock]) -> int | None:
+    """The event time reached."""
+    return max((clock.watermark for clock in clocks.values() if clock.watermark != NEVER), default=None)
+
+
 @dataclass
 class Part:
     """What a run of one partition's records adds to each slice."""
@@ -44,8 +49,8 @@ class Part:
     unplaced_bytes: int = 0
 
     @property
-    def reached(self) -> int:
-        return max((clock.watermark for clock in self.clocks.values()), default=NEVER)
+    def position(self) -> int | None:
+        return _position(self.clocks)
 
     def select(self, keep: Callable[[str], bool]) -> "Part":
         """Only the summaries of some streams. Every clock stays: together they tell how far the partition is."""
@@ -100,8 +105,7 @@ class Slicer:
 
     @property
     def position(self) -> int | None:
-        """The event time reached."""
-        return max((clock.watermark for clock in self.clocks.values() if clock.watermark != NEVER), default=None)
+        return _position(self.clocks)
 
     def _held(self) -> int:
         held = sum(len(s.cells.id) + len(s.sample.chance) + 300 for parts in self._summaries.values() for s in parts)

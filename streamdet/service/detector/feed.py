@@ -9,7 +9,6 @@ from streamdet.config.kafka import KafkaConfig
 from streamdet.ingest.records import Tally
 from streamdet.service.detector.feed_incidents import PROBLEMS, FeedIncidents, Problem
 from streamdet.service.messages import Cut, Tick, topic_of
-from streamdet.slicing.clock import NEVER
 from streamdet.slicing.slicer import FAR_AHEAD, LATE
 from streamdet.times import DAY, MINUTE, SECOND, Duration
 
@@ -72,8 +71,8 @@ class Feed:
         topic.tally.add(cut.part.tally if self.only_for_shard is None else Tally(cut.part.tally.accepted))
         topic.tally.add(dropped)
         topic.streams_heard = sorted({*topic.streams_heard, *cut.streams})
-        if any(cut.part.tally.accepted.values()) and cut.part.reached != NEVER:
-            topic.offset = cut.time - cut.part.reached
+        if any(cut.part.tally.accepted.values()) and (reached := cut.part.position) is not None:
+            topic.offset = cut.time - reached
 
     def note_loss(self, topic: str) -> None:
         self._topic(topic).lost_summaries = True

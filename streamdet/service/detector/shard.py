@@ -17,7 +17,7 @@ from streamdet.service.kafka.chunks import Assembler
 from streamdet.service.kafka.internals import Record
 from streamdet.service.messages import Cut, Envelope, Steering, Tick, topic_of
 from streamdet.service.topics import shard_of
-from streamdet.slicing.clock import FAR, NEVER
+from streamdet.slicing.clock import FAR
 from streamdet.slicing.slicer import stream_of
 from streamdet.times import MINUTE
 
@@ -41,8 +41,8 @@ class Input:
 
     def keeps_time(self, cut: Cut) -> bool | None:
         """False once it has kept pace with the wall clock, far from it. A backlog or a replay does not keep pace."""
-        reached = cut.part.reached
-        if reached == NEVER or not cut.streams:
+        reached = cut.part.position
+        if reached is None or not cut.streams:
             return None
         if abs(cut.time - reached - self.skew) > _STEADY_WITHIN or not cut.caught_up or not self.skew_since:
             self.skew, self.skew_since = cut.time - reached, cut.time

@@ -39,6 +39,7 @@ def split_batch(data: memoryview) -> tuple[memoryview, memoryview]:
 
 def values_of(batches: Sequence[memoryview], start: int, end: int) -> Iterator[Values]:
     """Those with offsets from `start` up to `end`, a few megabytes at a time. A null value is an empty one."""
+    batches = [batch for batch in batches if _HEADER.unpack_from(batch)[0] < end]
     bodies, table, size = [], [], 0
     for number, batch in enumerate(batches, 1):
         offset, _, _, _, attributes, count = _HEADER.unpack_from(batch)

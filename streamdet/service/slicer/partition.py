@@ -83,7 +83,7 @@ class InputPartition:
 
     def behind_at(self, now: int) -> int | None:
         """The event time reached, if the partition has a backlog."""
-        return self.slicer.position if now - self.idleness.read_through > _BACKLOG else None
+        return self.slicer.position if self._has_backlog(now) else None
 
     def cut(self, ends: dict[str, int], now: int, rebuilt: bool) -> Cut:
         """A rebuilt cut may be dropped as a repeat, so it carries no idle marks."""
@@ -91,7 +91,7 @@ class InputPartition:
         cut = Cut(epoch=bookmark.epoch, sequence=bookmark.sequence, end=self.position, part=part, time=now, ends=ends)
         cut.streams = sorted({each.stream for each in part.traffic} | {each.stream for each in part.counts})
         if not rebuilt:
-            cut.caught_up = now - self.idleness.read_through <= _BACKLOG
+            cut.caught_up = not self._has_backlog(now)
             cut.idle_streams, self._idle_streams = self._idle_streams, []
             cut.idle = self.idleness.is_idle(part.clocks)
         if cut.idle:
@@ -102,6 +102,9 @@ class InputPartition:
             bookmark.epoch, bookmark.sequence + 1, behind_at=self.behind_at(now), pace_from=self.idleness.pace_from
         )
         return cut
+
+    def _has_backlog(self, now: int) -> bool:
+        return now - self.idleness.read_through > _BACKLOG
 
     def _adapt_stride(self, messages: int, reached_before: int | None) -> None:
         """One fetch of a sparse backlog can span thousands of slices, whose summaries would all be held at once."""
